@@ -6,7 +6,7 @@ import pytest
 from support.counts import make_counts
 from support.h5ad import assert_identical
 from support.launch import NCCL_ON_ONE_GPU
-from support.pipelines import PIPELINES
+from support.pipelines import NORMALIZE, PIPELINES, QC, hvg
 
 
 def run_with(scpipe, config, backend, ranks=1, wrapper=(), **resources):
@@ -64,3 +64,36 @@ def test_the_least_memory_that_is_accepted(scpipe, larger_file, backend, name):
     least = re.search(r"at least (\d+MB)", refusal.log)[1]
     tight = run_with(scpipe, config, backend, host_memory=least)
     assert_identical(roomy.output, tight.output)
+
+
+LATER_STAGES = [
+    QC,
+    {"scrublet": {"batch_key": "batch"}},
+    *NORMALIZE,
+    hvg(flavor="pearson_residuals", n_top_genes=200, subset=True),
+    {"score_genes": {"gene_list": ["G1", "G2", "G3"]}},
+    {"regress_out": {"keys": ["total_counts", "score"]}},
+    "scale",
+    {"pca": {"n_comps": 20}},
+    {"harmony": {"key": "batch"}},
+    {"neighbors": {"use_rep": "X_pca_harmony", "search": "approximate"}},
+    {"leiden": {"n_iterations": 2}},
+    {"umap": {"maxiter": 20}},
+    {"rank_genes_groups": {"groupby": "leiden", "method": "wilcoxon", "key_added": "ranks"}},
+    {"rank_genes_groups": {"groupby": "leiden", "method": "t-test"}},
+    {"aggregate": {"by": "leiden", "func": ["sum", "var"], "path": "groups.h5ad"}},
+]
+
+
+def test_the_later_stages_in_the_least_gpu_memory(scpipe, larger_file, cuda):
+    config = {"input": larger_file, "stages": LATER_STAGES}
+    groups = scpipe.folder / "groups.h5ad"
+    roomy = run_with(scpipe, config, cuda)
+    roomy_groups = groups.rename(scpipe.folder / "roomy_groups.h5ad")
+    for ranks, wrapper in [(1, ()), (2, NCCL_ON_ONE_GPU), (5, ())]:
+        too_little = config | {"resources": {"gpu_memory": "1MB"}}
+        refusal = scpipe.refuses(too_little, backend=cuda, ranks=ranks, wrapper=wrapper)
+        least = re.search(r"at least (\d+MB)", refusal.log)[1]
+        tight = run_with(scpipe, config, cuda, ranks, wrapper, gpu_memory=least)
+        assert_identical(roomy.output, tight.output)
+        assert_identical(roomy_groups, groups)
