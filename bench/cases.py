@@ -52,6 +52,7 @@ class Case:
     name: str
     backend: str  # cuda, cpu, or scanpy
     cells: int  # in the input
+    genes: int = 28_000
     form: str = "plain"  # plain, gzip, parquet, or shards (3,000 of them)
     links: int = 1  # how many times the input is given
     stages: list[Stage] = field(default_factory=lambda: STANDARD)
@@ -98,7 +99,7 @@ CASES = [
         "cpu_1m_3000_shards_4_ranks",
         "cpu",
         LARGE,
-        "shards",
+        form="shards",
         ranks=4,
         repeats=1,
         memory_gb=48,
@@ -107,7 +108,6 @@ CASES = [
     Case("gpu_1m_no_x", "cuda", x="none", **BIG),
     Case("gpu_10m", "cuda", links=10, x="none", repeats=1, **BIG),
     Case("gpu_100m", "cuda", LARGE, links=100, x="none", repeats=1, memory_gb=100, disk_gb=55),
-    Case("gpu_10m_map", "cuda", links=10, stages=LATER_STAGES["map"], x="none", repeats=1, **BIG),
     *(
         Case(f"cpu_100k_{name}", "cpu", SMALL, cores=2, stages=stages, added_to="cpu_100k")
         for name, stages in LATER_STAGES.items()
@@ -124,5 +124,18 @@ CASES = [
     *(
         Case(f"gpu_1m_{name}", "cuda", stages=stages, added_to="gpu_1m", **BIG)
         for name, stages in LATER_STAGES.items()
+    ),
+    Case("gpu_10m_map", "cuda", links=10, stages=LATER_STAGES["map"], x="none", repeats=1, **BIG),
+    # Links repeat every cell, which changes the graph. Distinct cells fit a disk with fewer genes.
+    Case(
+        "gpu_10m_distinct_map",
+        "cuda",
+        10 * LARGE,
+        genes=6000,
+        stages=LATER_STAGES["map"],
+        x="none",
+        repeats=1,
+        memory_gb=100,
+        disk_gb=45,
     ),
 ]

@@ -7,16 +7,23 @@ import sys
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-GENES = 28_000
 # As in Tahoe-100M.
 CELLS_IN_A_PARQUET_FILE, CELLS_IN_A_ROW_GROUP, FIRST_TOKEN = 28_000, 1000, 3
+
+
+class Shape(NamedTuple):
+    cells: int
+    genes: int
+
+    def flags(self) -> list[str]:
+        return ["--cells", str(self.cells), "--genes", str(self.genes)]
 
 
 def _write_parquet_shard(source: Path, first: int, target: Path) -> None:
@@ -49,48 +56,49 @@ def _write_parquet(source: Path, folder: Path) -> None:
 
 
 class Inputs:
-    """`generator` is a script that takes --cells, --plain and --gzip; else scpipe simulates."""
+    """`generator` is a script with --cells, --genes, --plain and --gzip; else scpipe simulates."""
 
     def __init__(self, folder: Path, program: Path, generator: Path | None) -> None:
         self.folder, self.program, self.generator = folder, program, generator
 
-    def path(self, cells: int, form: str) -> Path:
+    def path(self, shape: Shape, form: str) -> Path:
         suffix = ".h5ad" if form in ("plain", "gzip") else ""
-        return self.folder / f"{cells}-{form}{suffix}"
+        return self.folder / f"{shape.cells}x{shape.genes}-{form}{suffix}"
 
-    def _simulate(self, cells: int, target: Path, *options: str) -> None:
-        shape = ["--cells", str(cells), "--genes", str(GENES)]
-        subprocess.run([self.program, "simulate", *shape, "-o", target, *options], check=True)
+    def _simulate(self, shape: Shape, target: Path, *options: str) -> None:
+        subprocess.run(
+            [self.program, "simulate", *shape.flags(), "-o", target, *options], check=True
+        )
 
-    def make(self, cells: int, form: str, forms_to_come: Iterable[str] = ()) -> Path:
-        target = self.path(cells, form)
+    def make(self, shape: Shape, form: str, forms_to_come: Iterable[str] = ()) -> Path:
+        target = self.path(shape, form)
         if target.exists():
             return target
         if form == "parquet":
-            _write_parquet(self.make(cells, "plain", forms_to_come), target)
+            _write_parquet(self.make(shape, "plain", forms_to_come), target)
         elif form == "shards":
-            self._simulate(cells, target, "--shards", "3000")
+            self._simulate(shape, target, "--shards", "3000")
         elif self.generator is None:
-            self._simulate(cells, target, "--compression", "gzip" if form == "gzip" else "none")
+            self._simulate(shape, target, "--compression", "gzip" if form == "gzip" else "none")
         else:  # one call draws the cells for both forms
-            command = [sys.executable, str(self.generator), "--cells", str(cells)]
+            command = [sys.executable, str(self.generator), *shape.flags()]
             for each in {form, *forms_to_come} & {"plain", "gzip"}:
-                if not self.path(cells, each).exists():
-                    command += [f"--{each}", str(self.path(cells, each))]
+                if not self.path(shape, each).exists():
+                    command += [f"--{each}", str(self.path(shape, each))]
             subprocess.run(command, check=True, stdout=sys.stderr)
         os.sync()  # or the disk would still be busy with it during the timing
         return target
 
-    def remove(self, cells: int, form: str) -> None:
-        path = self.path(cells, form)
+    def remove(self, shape: Shape, form: str) -> None:
+        path = self.path(shape, form)
         if path.is_dir():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
 
-    def setting(self, cells: int, form: str, links: int) -> dict[str, Any]:
+    def setting(self, shape: Shape, form: str, links: int) -> dict[str, Any]:
         """A config's `input`, with its files in the page cache."""
-        path = self.path(cells, form)
+        path = self.path(shape, form)
         for file in path.iterdir() if path.is_dir() else [path]:
             with file.open("rb", buffering=0) as stream:
                 buffer = bytearray(1 << 24)

@@ -90,7 +90,8 @@ def digest(path: Path) -> str:
         step = 1 << 20
         for first in range(0, len(element), step):
             values = element[first : first + step]
-            total.update(b"\0".join(values.flat) if values.dtype == object else values.tobytes())
+            for part in [values[key] for key in values.dtype.names or ()] or [values]:
+                total.update(b"\0".join(part.flat) if part.dtype == object else part.tobytes())
 
     with h5py.File(path) as file:
         file.visititems(add)

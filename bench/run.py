@@ -17,7 +17,7 @@ from typing import Any
 import h5py
 import yaml
 from cases import CASES, SCORED_GENES, Case
-from inputs import Inputs
+from inputs import Inputs, Shape
 from measure import Timing, digest, hardware, timed, watching_gpu_memory
 
 HERE = Path(__file__).resolve().parent
@@ -54,16 +54,16 @@ class Benchmark:
             return f"it needs {case.disk_gb} GB of disk"
         return None
 
-    def cells(self, case: Case) -> int:
-        return round(case.cells * float(self.options.scale))
+    def shape(self, case: Case) -> Shape:
+        return Shape(round(case.cells * float(self.options.scale)), case.genes)
 
     def command(self, case: Case) -> list[str | Path]:
-        source = self.inputs.setting(self.cells(case), case.form, case.links)
+        source = self.inputs.setting(self.shape(case), case.form, case.links)
         if case.backend == "scanpy":
             script = HERE / case.script if case.script else self.options.peer
             return [sys.executable, script, "scanpy", source["paths"], self.output]
         if case.added_to:
-            with h5py.File(self.inputs.path(self.cells(case), "plain")) as file:
+            with h5py.File(self.inputs.path(self.shape(case), "plain")) as file:
                 names = file["var/_index"].asstr()[SCORED_GENES]
             (self.folder / "genes.txt").write_text("\n".join(names))
         config = {
@@ -86,7 +86,7 @@ class Benchmark:
 
     def run(self, case: Case, compared: bool) -> dict[str, Any]:
         command = self.command(case)
-        figures: dict[str, Any] = {"cells": self.cells(case) * case.links}
+        figures: dict[str, Any] = {"cells": self.shape(case).cells * case.links}
         # Watching the GPU's memory could disturb a short run, so that gets a run of its own.
         watch = watching_gpu_memory(figures) if case.backend == "cuda" else nullcontext()
         with watch:
@@ -122,7 +122,7 @@ class Benchmark:
     def bare_rates(self, case: Case) -> dict[str, Any]:
         command = [
             self.options.program.with_name("scpipe_rates"),
-            self.inputs.path(self.cells(case), "plain"),
+            self.inputs.path(self.shape(case), "plain"),
             self.folder,
         ]
         rates: dict[str, Any] = {}
@@ -138,11 +138,13 @@ class Benchmark:
             else:
                 cases.append(case)
         largest = max(
-            (case for case in cases if case.form == "plain"), key=self.cells, default=None
+            (case for case in cases if case.form == "plain"),
+            key=lambda case: case.cells,
+            default=None,
         )
         for index, case in enumerate(cases):
             to_come = [other.form for other in cases[index + 1 :] if other.cells == case.cells]
-            self.inputs.make(self.cells(case), case.form, to_come)
+            self.inputs.make(self.shape(case), case.form, to_come)
             compared = any(
                 case.name in (other.name, other.same_bits_as)
                 for other in cases
@@ -152,7 +154,7 @@ class Benchmark:
             if case is largest:
                 self.report["bare"] = self.bare_rates(case)
             if case.form != "plain" and case.form not in to_come:
-                self.inputs.remove(self.cells(case), case.form)
+                self.inputs.remove(self.shape(case), case.form)
             shown = (
                 "median_seconds",
                 "added_seconds",
@@ -186,7 +188,7 @@ def main() -> int:
     parser.add_argument(
         "--generator",
         type=Path,
-        help="a script with --cells, --plain and --gzip, in place of scpipe simulate",
+        help="a script with --cells, --genes, --plain and --gzip, in place of scpipe simulate",
     )
     parser.add_argument(
         "--peer", type=Path, default=HERE / "scanpy_workload.py", help="scanpy's side"
