@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "io/hdf5/library.hpp"
+#include "io/hdf5/storage.hpp"
 
 namespace scpipe {
 
@@ -16,6 +17,10 @@ std::vector<std::string> io_libraries() {
   return {fmt::format("HDF5 {}.{}.{}", major, minor, release),
           "Arrow " + arrow::GetBuildInfo().version_string, "libdeflate " LIBDEFLATE_VERSION_STRING,
           fmt::format("zlib {}", zlibVersion())};
+}
+
+bool reads_chunks_in_parallel() {
+  return hdf5::can_list_chunks();
 }
 
 }  // namespace scpipe

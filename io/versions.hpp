@@ -8,4 +8,7 @@ namespace scpipe {
 // As core_libraries(), for those that read and write files.
 std::vector<std::string> io_libraries();
 
+// Whether this HDF5 lets threads read a file's chunks side by side.
+bool reads_chunks_in_parallel();
+
 }  // namespace scpipe

@@ -160,12 +160,20 @@ Storage::Storage(const Node& dataset)
 
 #ifdef SCPIPE_HDF5_LISTS_CHUNKS
 
+bool can_list_chunks() {
+  return true;
+}
+
 Storage::Chunk fetch_chunk(const Node& /*dataset*/, int64_t /*row*/, int64_t /*column*/,
                            Buffer& /*stored*/) {
   throw std::logic_error("chunks that have addresses are not fetched");
 }
 
 #else
+
+bool can_list_chunks() {
+  return false;
+}
 
 Storage::Chunk fetch_chunk(const Node& dataset, int64_t row, int64_t column, Buffer& stored) {
   const auto guard = lock();

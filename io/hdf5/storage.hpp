@@ -45,6 +45,9 @@ struct Storage {
   mutable std::map<int64_t, std::weak_ptr<Buffer>> large_chunks;
 };
 
+// If not, chunked datasets are Access::fetched.
+bool can_list_chunks();
+
 // For Access::fetched: the stored bytes of the chunk that starts at this row and column.
 Storage::Chunk fetch_chunk(const Node& dataset, int64_t row, int64_t column, Buffer& stored);
 

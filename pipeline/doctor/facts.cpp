@@ -10,6 +10,7 @@
 
 #include "core/file.hpp"
 #include "core/wire.hpp"
+#include "io/versions.hpp"
 #include "kernels/backend_choice.hpp"
 #include "pipeline/host.hpp"
 #include "pipeline/resources.hpp"
@@ -71,7 +72,8 @@ Facts gather_facts(Communicator& ranks) {
   Facts facts{.ranks = all_gather_values(ranks, std::vector{own_facts(ranks)}),
               .mpi = own_mpi(),
               .launcher = find_launcher(),
-              .built_with_cuda = built_with_cuda()};
+              .built_with_cuda = built_with_cuda(),
+              .reads_chunks_in_parallel = reads_chunks_in_parallel()};
   if (!facts.launcher) facts.mpirun_on_path = version_of_mpirun();
   return facts;
 }

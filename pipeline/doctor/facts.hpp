@@ -39,6 +39,7 @@ struct Facts {
   std::optional<Launcher> launcher;
   std::string mpirun_on_path;  // its version, asked only without a launcher; empty if there is none
   bool built_with_cuda = false;
+  bool reads_chunks_in_parallel = true;
 };
 
 // Collective.

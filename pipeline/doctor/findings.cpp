@@ -43,6 +43,7 @@ class Judge {
 
   std::vector<Finding> findings(const std::vector<Transfer>& transfers) {
     launch();
+    libraries();
     for (const RankFacts& rank : facts_.ranks) {
       installation(rank);
       cores(rank);
@@ -100,6 +101,13 @@ class Judge {
     }
     of_all(Weight::note, "this is one rank, so no link between ranks was tested",
            fmt::format("To test them: {} -n 2 scpipe doctor", launcher));
+  }
+
+  void libraries() {
+    if (facts_.reads_chunks_in_parallel) return;
+    of_all(Weight::warning,
+           "scpipe was built with an old HDF5, where threads take turns to read an h5ad file",
+           "Build it with HDF5 1.10.10, 1.12.3 or later, or start several ranks on each host");
   }
 
   void installation(const RankFacts& rank) {

@@ -49,6 +49,12 @@ TEST_CASE("doctor finds nothing on a healthy host, and only notes that there is 
   CHECK(!can_use_gpus(facts));
 }
 
+TEST_CASE("doctor warns of an HDF5 that makes reading slow") {
+  Facts facts = healthy(2);
+  facts.reads_chunks_in_parallel = false;
+  check_gravest(facts, Weight::warning, "HDF5 1.10.10");
+}
+
 TEST_CASE("doctor judges GPUs") {
   Facts facts = healthy(4);
   SUBCASE("shared, which needs no NCCL") {
