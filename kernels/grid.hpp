@@ -9,6 +9,7 @@
 #include "core/range.hpp"
 #include "kernels/backend.hpp"
 #include "kernels/backend_array.hpp"
+#include "kernels/team.hpp"
 
 namespace scpipe {
 
@@ -36,6 +37,8 @@ class Grid {
 
   Backend& backend() const { return backend_; }
   int threads() const { return threads_; }
+  // How many consecutive indices make a team of kernels/team.hpp.
+  size_t team_size() const { return backend_.has_device() ? team::kSizeOnGpu : 1; }
 
   // A CPU thread takes `grain` consecutive indices at a time.
   template <typename Kernel>

@@ -49,18 +49,6 @@ std::shared_ptr<Column> Analysis::add_obs(const std::string& name, DType type) {
   return obs.set(name, Column::numeric(Array::zeros(type, {local_cells()})));
 }
 
-void Analysis::set_obs(const std::string& name, const Array& by_kept_cell) {
-  const Mask& kept = *view.cells();
-  const size_t width = size_of(by_kept_cell.type);
-  std::byte* to = add_obs(name, by_kept_cell.type)->values.bytes.data();
-  const std::byte* next = by_kept_cell.bytes.data();
-  for (size_t cell = 0; cell < kept.size(); ++cell) {
-    if (kept[cell] == 0) continue;
-    std::memcpy(to + cell * width, next, width);
-    next += width;
-  }
-}
-
 void Analysis::set_var(const std::string& name, const View& of, std::span<const double> by_column,
                        DType type) {
   Array values = Array::zeros(type, {all_genes()});

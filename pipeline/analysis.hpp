@@ -56,6 +56,9 @@ struct Analysis {
   int64_t all_genes() const { return static_cast<int64_t>(var.index.size()); }
   // Collective.
   int64_t count_cells(const View& of) const { return ranks.sum(count_kept(*of.cells())); }
+  // Collective. How many fit into half of what every rank can reserve. The other half stays with
+  // the cached blocks, which each further pass wants.
+  int64_t how_many_fit(Memory each) const { return ranks.min(store.how_many_fit(each) / 2); }
   // The present cells and genes with these values.
   View view_of(Values values) const;
   // The same with the genes that are set aside too, unless the values are scaled for the others.
@@ -71,8 +74,6 @@ struct Analysis {
 
   // A new column of zeros, for a pass to fill.
   std::shared_ptr<Column> add_obs(const std::string& name, DType type);
-  // From a value for each of this rank's kept cells.
-  void set_obs(const std::string& name, const Array& by_kept_cell);
   // From a value for each column of `of`.
   void set_var(const std::string& name, const View& of, std::span<const double> by_column,
                DType type = DType::f64);

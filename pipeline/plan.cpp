@@ -175,6 +175,15 @@ void Plan::need_counts(std::string_view option) {
   mistake(option, "it needs the counts, and they are gone: " + forecast.counts_are_gone);
 }
 
+void Plan::need_unscaled(std::string_view option) {
+  if (!forecast.values_are_inherited) return;
+  if (Lineage::foreseen(forecast.uns).state < Lineage::State::scaled) return;
+  mistake(
+      option,
+      "it needs unscaled values, and an earlier run scaled X. Set input.matrix to raw if the file "
+      "has one, put normalize_total and log1p first, or repeat that run with output.x: unscaled");
+}
+
 void Plan::start_from_counts() {
   if (Lineage::foreseen(forecast.uns).is_subset && forecast.counts_are_gone.empty()) {
     log::warn(

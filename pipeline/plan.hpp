@@ -120,6 +120,8 @@ class Plan {
   void need_uncentred();
   // For stages that read `view.counts()`.
   void need_counts(std::string_view option);
+  // For those that read the values from before any scaling.
+  void need_unscaled(std::string_view option);
   // For stages that are meant for counts: takes the view back to them from inherited values.
   void start_from_counts();
 

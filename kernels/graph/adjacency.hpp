@@ -2,7 +2,7 @@
 
 #include "kernels/atomics.hpp"
 #include "kernels/element_maths.hpp"
-#include "kernels/graph/team.hpp"
+#include "kernels/team.hpp"
 
 namespace scpipe::graph {
 

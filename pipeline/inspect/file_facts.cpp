@@ -10,7 +10,6 @@
 #include "io/parquet/outline.hpp"
 #include "pipeline/inspect/obs_facts.hpp"
 #include "pipeline/resources.hpp"
-#include "pipeline/stages/value_checks.hpp"
 
 namespace scpipe::inspect {
 namespace {
@@ -174,7 +173,7 @@ ValueKind MatrixFacts::kind() const {
   if (sample.has_non_finite) return ValueKind::not_finite;
   if (sample.nonzeros == 0) return ValueKind::zeros;
   if (sample.traits.negative) return ValueKind::scaled;
-  if (looks_logged(sample.traits)) return ValueKind::logged;
+  if (sample.traits.looks_logged()) return ValueKind::logged;
   return sample.traits.fractional ? ValueKind::fractions : ValueKind::counts;
 }
 

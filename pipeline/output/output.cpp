@@ -8,7 +8,6 @@
 #include "pipeline/output/annotations.hpp"
 #include "pipeline/output/graph_export.hpp"
 #include "pipeline/output/raw_export.hpp"
-#include "pipeline/stages/value_choice.hpp"
 
 namespace scpipe {
 namespace {
@@ -99,8 +98,8 @@ void Output::plan(Plan& plan) {
   const Forecast& forecast = plan.forecast;
   if (x_ == Values::counts) plan.need_counts("x");
   if (keep_counts_) plan.need_counts("keep_counts");
-  if (x_ == Values::unscaled) need_unscaled(plan, "x");
-  if (config_.keep_raw == true) need_unscaled(plan, "keep_raw");
+  if (x_ == Values::unscaled) plan.need_unscaled("x");
+  if (config_.keep_raw == true) plan.need_unscaled("keep_raw");
   if (config_.keep_raw == true && !forecast.has_matrix)
     plan.mistake("keep_raw", "keep_raw needs a matrix, and the input has none");
   x_is_dense_ = x_ == Values::final &&

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/nearest_word.hpp"
+#include "pipeline/stages/lookup.hpp"
 
 namespace scpipe {
 
@@ -67,11 +68,8 @@ std::vector<ConfiguredStage> configure_stages(const std::vector<StageConfig>& co
   std::vector<ConfiguredStage> stages;
   std::map<std::string, int> uses;
   for (const StageConfig& config : configs) {
-    auto kind = std::find_if(kinds.begin(), kinds.end(), [&](const StageKind& candidate) {
-      return config.name == candidate.name ||
-             (config.name == candidate.alias && !config.name.empty());
-    });
-    if (kind == kinds.end()) {
+    const StageKind* kind = find_stage_kind(config.name);
+    if (kind == nullptr) {
       std::vector<std::string> names;
       names.reserve(kinds.size());
       for (const StageKind& known : kinds) names.push_back(known.name);
@@ -80,7 +78,7 @@ std::vector<ConfiguredStage> configure_stages(const std::vector<StageConfig>& co
       // Going on with the likely stage finds its own mistakes, and spares those that would follow.
       const std::string* meant = nearest_word(config.name, names);
       if (meant == nullptr) continue;
-      kind = kinds.begin() + (meant - names.data());
+      kind = find_stage_kind(*meant);
     }
     std::string label = config.id.empty() ? kind->name : config.id;
     if (const int use = ++uses[label]; use > 1) label += fmt::format("_{}", use);

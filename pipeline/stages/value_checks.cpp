@@ -5,11 +5,6 @@
 
 namespace scpipe {
 
-bool looks_logged(const ValueTraits& traits) {
-  constexpr double kLargestLogged = 25;
-  return traits.fractional && traits.largest < kLargestLogged;
-}
-
 void expect_counts(Analysis& analysis, const std::string& stage) {
   const bool sees_input = analysis.view.ops().empty();
   analysis.check_later(analysis.view, [=, hint = analysis.counts_hint](const InputTraits& traits) {
@@ -18,7 +13,7 @@ void expect_counts(Analysis& analysis, const std::string& stage) {
           "{}: the input has negative values, so it was scaled already; give it counts{}", stage,
           hint);
     }
-    if (sees_input && looks_logged(traits)) {
+    if (sees_input && traits.looks_logged()) {
       log::warn(
           "{}: the input looks logged already (fractions, the largest {:.3g}), not like counts{}",
           stage, traits.largest, hint);

@@ -6,9 +6,6 @@
 
 namespace scpipe {
 
-// Fractions and no large value: what log1p leaves.
-bool looks_logged(const ValueTraits& traits);
-
 // Once the input's values have been seen: an error if some are negative, and a warning if they look
 // logged, since `stage` expects counts.
 void expect_counts(Analysis& analysis, const std::string& stage);

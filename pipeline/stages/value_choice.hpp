@@ -24,7 +24,4 @@ class ValueChoice {
   std::string name_;
 };
 
-// A mistake of this option if an earlier run has scaled the input's values.
-void need_unscaled(Plan& plan, std::string_view option);
-
 }  // namespace scpipe

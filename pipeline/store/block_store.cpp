@@ -189,8 +189,18 @@ bool BlockStore::evict(Tier tier, int64_t bytes) {
   return freed > 0;
 }
 
+Memory BlockStore::placed(Memory amount) const {
+  return backend_.has_device() ? amount : Memory{amount.host + amount.device, 0};
+}
+
+int64_t BlockStore::how_many_fit(Memory each) const {
+  each = placed(each);
+  const auto fit = [](int64_t room, int64_t one) { return one > 0 ? room / one : INT64_MAX; };
+  return std::min(fit(capacity_.host, each.host), fit(capacity_.device, each.device));
+}
+
 BlockStore::Reservation BlockStore::reserve(Memory amount, const std::string& purpose) {
-  if (!backend_.has_device()) amount = {amount.host + amount.device, 0};
+  amount = placed(amount);
   while (workers_.count() > 1 &&
          (amount.host > capacity_.host || amount.device > capacity_.device)) {
     workers_.retire_one();

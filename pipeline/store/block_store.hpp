@@ -79,6 +79,8 @@ class BlockStore {
   Workers& workers() { return workers_; }
   // The most that reserve() could give without retiring workers.
   Memory capacity() const { return capacity_; }
+  // How many times capacity() holds this. On CPUs, `device` counts as host memory.
+  int64_t how_many_fit(Memory each) const;
 
   // Visits run side by side, in any order. One pass in the background may run beside another.
   // Returns the share of the workers' time that went into loading.
@@ -86,7 +88,7 @@ class BlockStore {
   int passes() const { return passes_; }
 
   // Makes room by dropping cached blocks, and then workers. If that can't be enough, a UserError
-  // names `purpose` and the setting to raise. On CPUs, `device` counts as host memory.
+  // names `purpose` and the setting to raise.
   Reservation reserve(Memory amount, const std::string& purpose);
 
   // Collective, after a pass.
@@ -101,6 +103,7 @@ class BlockStore {
   };
   struct Loading;
 
+  Memory placed(Memory amount) const;
   void claim(Memory amount);
   // Drops blocks of that tier, whole ones first, until `bytes` are free. False if there were none.
   bool evict(Tier tier, int64_t bytes);

@@ -30,15 +30,8 @@ int64_t GroupSums::most_groups(Analysis& analysis, const Functions& functions, i
   // A larger batch would only push blocks out of the cache, which the next pass must read again.
   constexpr int64_t kMostBytes = 4'000'000'000;
   const Memory each = memory(functions, columns);
-  const auto fitting = [&](int64_t room, int64_t bytes) {
-    return std::min(room / 2, kMostBytes) / bytes;
-  };
-  const Memory room = analysis.store.capacity();
-  const int64_t groups =
-      analysis.backend.has_device()
-          ? std::min(fitting(room.host, each.host), fitting(room.device, each.device))
-          : fitting(room.host, each.host + each.device);
-  return std::max<int64_t>(1, analysis.ranks.min(groups));
+  return std::max<int64_t>(
+      1, std::min(analysis.how_many_fit(each), kMostBytes / (each.host + each.device)));
 }
 
 GroupSums::GroupSums(Analysis& analysis, const View& view, const Functions& functions,

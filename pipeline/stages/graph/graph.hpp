@@ -38,8 +38,7 @@ class Tables {
 template <typename Kernel>
 void run_teams(const Grid& grid, size_t tasks, size_t mean_degree, const Kernel& kernel) {
   constexpr size_t kEdgesForAThread = 16384;
-  const size_t size = grid.backend().has_device() ? team::kSizeOnGpu : 1;
-  grid.run(tasks * size, kernel, divide_up(kEdgesForAThread, mean_degree + 1));
+  grid.run(tasks * grid.team_size(), kernel, divide_up(kEdgesForAThread, mean_degree + 1));
 }
 template <typename Kernel>
 void run_teams(const Grid& grid, const Graph& graph, const Kernel& kernel) {

@@ -9,7 +9,6 @@
 #include "pipeline/stages/hvg/pearson.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
 #include "pipeline/stages/stage.hpp"
-#include "pipeline/stages/value_checks.hpp"
 
 namespace scpipe {
 namespace hvg {
@@ -48,7 +47,7 @@ View values_to_rate(Analysis& analysis, const Settings& settings) {
                   [](const View::Op& op) { return op.maths.kind == OpKind::log1p; });
   if (!logged_here) {
     analysis.check_later(view, [](const InputTraits& traits) {
-      if (looks_logged(traits) || traits.negative) return;
+      if (traits.looks_logged() || traits.negative) return;
       throw UserError(
           "highly_variable_genes: flavor seurat needs logged values, and these were never "
           "logged; put log1p first, or use flavor seurat_v3");

@@ -65,13 +65,6 @@ Memory memory_for(int64_t groups, int64_t columns) {
 
 }  // namespace
 
-int64_t how_many_fit(Analysis& analysis, Memory each) {
-  const Memory room = analysis.store.capacity();
-  if (!analysis.backend.has_device()) each = {each.host + each.device, 0};
-  const auto fit = [](int64_t bytes, int64_t one) { return one > 0 ? bytes / 2 / one : INT64_MAX; };
-  return analysis.ranks.min(std::min(fit(room.host, each.host), fit(room.device, each.device)));
-}
-
 Memory Means::least_memory(int64_t groups, int64_t columns) {
   return memory_for(groups, divide_up(columns, kMostPasses));
 }
@@ -82,7 +75,7 @@ Means::Means(Analysis& analysis, const Settings& settings, const Contrast& contr
       contrast_(contrast),
       log_of_base_(log_of_base(analysis.uns)) {
   const int64_t columns = contrast.view.columns();
-  width_ = static_cast<int32_t>(std::clamp(how_many_fit(analysis, memory_for(contrast.groups(), 1)),
+  width_ = static_cast<int32_t>(std::clamp(analysis.how_many_fit(memory_for(contrast.groups(), 1)),
                                            divide_up(columns, kMostPasses), columns));
   room_ = analysis.store.reserve(memory_for(contrast.groups(), width_),
                                  "rank_genes_groups' sums for each group");

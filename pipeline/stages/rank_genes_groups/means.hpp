@@ -36,8 +36,4 @@ class Means {
   std::optional<ExactSums> sums_;
 };
 
-// How many of something fit into half of the memory that can be reserved, on every rank. The other
-// half stays with the cached blocks, which each further pass wants. Collective.
-int64_t how_many_fit(Analysis& analysis, Memory each);
-
 }  // namespace scpipe::markers

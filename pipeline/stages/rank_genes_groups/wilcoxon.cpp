@@ -7,7 +7,6 @@
 #include "core/progress.hpp"
 #include "kernels/rank_sums/key_batch.hpp"
 #include "kernels/tail_probability.hpp"
-#include "pipeline/stages/rank_genes_groups/means.hpp"
 
 namespace scpipe::markers {
 namespace {
@@ -95,12 +94,12 @@ void Wilcoxon::finish(Findings& findings) {
   const int64_t all = census.keys_of_a_rank();
   const int64_t wanted = std::min(all, std::max(kFewKeys, all / kFewPasses)) + largest;
   const int64_t most_keys =
-      std::max(largest, std::min(wanted, how_many_fit(analysis_, least_memory(1, ranks.size()))));
+      std::max(largest, std::min(wanted, analysis_.how_many_fit(least_memory(1, ranks.size()))));
   const auto for_keys = analysis_.store.reserve(least_memory(most_keys, ranks.size()),
                                                 "ranking a gene in rank_genes_groups");
   const auto column_bytes = static_cast<int64_t>(contest.tally_words(1) * sizeof(int64_t));
   const int64_t most_columns =
-      std::clamp<int64_t>(how_many_fit(analysis_, {column_bytes, column_bytes}), 1,
+      std::clamp<int64_t>(analysis_.how_many_fit({column_bytes, column_bytes}), 1,
                           std::min(columns, contest.most_columns()));
   const auto for_tally = analysis_.store.reserve(
       {most_columns * column_bytes, most_columns * column_bytes}, "rank_genes_groups' rank sums");

@@ -136,7 +136,6 @@ void score_member(const Sample& sample, int32_t member,
 // takes.
 std::pair<size_t, Memory> next_wave(Analysis& analysis, std::span<const Sample> rest,
                                     const Work& work) {
-  const Memory free = analysis.store.capacity();
   std::vector<Memory> sending{{}};
   Memory scoring;
   for (const Sample& sample : rest) {
@@ -145,10 +144,7 @@ std::pair<size_t, Memory> next_wave(Analysis& analysis, std::span<const Sample> 
     const Memory needed = work.memory(sample);
     scoring = {std::max(scoring.host, needed.host), std::max(scoring.device, needed.device)};
     const Memory all{sent.host + scoring.host, sent.device + scoring.device};
-    const bool fits = analysis.backend.has_device()
-                          ? all.host <= free.host && all.device <= free.device
-                          : all.host + all.device <= free.host;
-    if (!fits && sending.size() > 1) break;
+    if (analysis.store.how_many_fit(all) < 1 && sending.size() > 1) break;
     sending.push_back(sent);
   }
   const auto count = static_cast<size_t>(analysis.ranks.min(std::ssize(sending) - 1));

@@ -140,11 +140,7 @@ void Samples::choose_genes(Analysis& analysis) {
   if (counts.columns() == 0) return;
 
   const Memory each = memory_for_each(analysis.all_genes());
-  const Memory free = analysis.store.capacity();
-  const int64_t fit = analysis.backend.has_device()
-                          ? std::min(free.host / each.host, free.device / each.device)
-                          : free.host / (each.host + each.device);
-  const int64_t at_once = std::max<int64_t>(1, analysis.ranks.min(fit / 2));
+  const int64_t at_once = std::max<int64_t>(1, analysis.how_many_fit(each));
   for (int64_t first = 0; first < std::ssize(all); first += at_once) {
     const int64_t count = std::min(at_once, std::ssize(all) - first);
     const auto room = analysis.store.reserve({count * each.host, count * each.device},

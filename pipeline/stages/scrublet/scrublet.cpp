@@ -4,7 +4,6 @@
 #include "pipeline/stages/scrublet/outcomes.hpp"
 #include "pipeline/stages/scrublet/scoring.hpp"
 #include "pipeline/stages/stage.hpp"
-#include "pipeline/stages/value_checks.hpp"
 
 namespace scpipe {
 namespace scrublet {
@@ -20,7 +19,7 @@ void check_counts(Analysis& analysis, const View& counts) {
           "scrublet: the input has negative values, so it was scaled already; give it counts{}",
           hint);
     }
-    if (looks_logged(traits)) {
+    if (traits.looks_logged()) {
       log::warn(
           "scrublet: the input looks logged already (fractions, the largest {:.3g}), not like "
           "counts{}",
