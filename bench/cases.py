@@ -122,7 +122,14 @@ CASES = [
         script="scanpy_later_stages.py",
     ),
     *(
-        Case(f"gpu_1m_{name}", "cuda", stages=stages, added_to="gpu_1m", **BIG)
+        Case(
+            f"gpu_1m_{name}",
+            "cuda",
+            stages=stages,
+            added_to="gpu_1m",
+            repeats=1 if name == "scrublet" else 3,
+            **BIG,
+        )
         for name, stages in LATER_STAGES.items()
     ),
     Case("gpu_10m_map", "cuda", links=10, stages=LATER_STAGES["map"], x="none", repeats=1, **BIG),
