@@ -24,11 +24,12 @@ void add_config_arguments(CLI::App& command, ConfigArguments& arguments) {
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
   command
-      .add_option("--input", overrides.input, "Files, folders or globs, in place of the config's")
+      .add_option("--input", overrides.input,
+                  "Files, mtx folders or globs, in place of the config's")
       ->type_name("PATH");
   command
       .add_option_function<std::string>(
-          "--output", [&overrides](const std::string& path) { overrides.output = path; },
+          "-o,--output", [&overrides](const std::string& path) { overrides.output = path; },
           "The output's path, in place of the config's")
       ->type_name("PATH");
   command

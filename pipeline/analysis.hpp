@@ -31,6 +31,8 @@ struct Analysis {
   Mask set_aside;
   // A byte for each gene that a result names, such as a top marker, or empty. Plots look those up.
   Mask named_genes;
+  // Called with uns before it is written, if X lacks some of those and the output has a raw.
+  std::vector<std::function<void(Mapping&)>> if_named_in_raw;
   Table obs;  // without an index
   Table var;
   // Large, so they have rows only for `obsm_cells`. Call cut_obsm() before using them. obsp holds

@@ -33,6 +33,16 @@ bool any_visits(const PlannedPass& pass, Schedule::Visits what) {
                      [&](const PlannedStep& step) { return step.schedule.visits == what; });
 }
 
+std::string hint_at_qc(std::string_view column) {
+  constexpr std::string_view kShare = "pct_counts_";
+  if (column.starts_with(kShare) && !column.starts_with("pct_counts_in_top_")) {
+    return fmt::format("it takes an earlier qc_metrics with '{}' in qc_vars; else ",
+                       column.substr(kShare.size()));
+  }
+  const bool from_qc = column.starts_with("pct_") || column.find("_counts") != column.npos;
+  return from_qc ? "if qc_metrics makes it, put that stage first; else " : "";
+}
+
 }  // namespace
 
 void Forecast::add_obs(const std::string& name, DType type) {
@@ -131,15 +141,16 @@ void Plan::mistake(std::string_view option, const std::string& message) {
   mistakes_.add(node_->place_of(option), labels_.back() + ": " + message);
 }
 
+void Plan::warn(std::string_view option, const std::string& message) const {
+  log::warn("{}: {}: {}", node_->place_of(option), labels_.back(), message);
+}
+
 std::shared_ptr<const Column> Plan::need_column(const Table& table, const char* table_name,
                                                 std::string_view option, const std::string& name) {
   std::shared_ptr<const Column> column = table.find(name);
   if (!column) {
-    const bool from_qc = name.starts_with("pct_") || name.find("_counts") != std::string::npos;
-    mistake(option,
-            fmt::format("{} has no column '{}' at this point; {}{}", table_name, name,
-                        from_qc ? "if qc_metrics makes it, put that stage first; else " : "",
-                        suggest(name, table.names())));
+    mistake(option, fmt::format("{} has no column '{}' at this point; {}{}", table_name, name,
+                                hint_at_qc(name), suggest(name, table.names())));
   }
   return column;
 }

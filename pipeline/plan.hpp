@@ -111,6 +111,8 @@ class Plan {
 
   // A fault of this stage's option, or of the stage if it wasn't given.
   void mistake(std::string_view option, const std::string& message);
+  // The same for what is allowed, but may not be meant.
+  void warn(std::string_view option, const std::string& message) const;
   // The column, or null after a mistake that suggests another.
   std::shared_ptr<const Column> need_obs(std::string_view option, const std::string& name);
   std::shared_ptr<const Column> need_var(std::string_view option, const std::string& name);

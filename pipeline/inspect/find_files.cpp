@@ -5,6 +5,8 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
 #include "pipeline/input/glob.hpp"
 
 namespace scpipe::inspect {
@@ -54,6 +56,22 @@ Paths mtx_shards(const fs::path& folder, Paths matrices) {
   return matrices.size() == 1 ? Paths{folder} : matrices;
 }
 
+Paths shards_in(const fs::path& folder, int depth);
+
+// Samples may lie in folders beside other samples' files. Cell Ranger's folders only repeat its
+// files.
+void warn_of_passed_over(const Paths& folders) {
+  std::vector<std::string> names;
+  for (const fs::path& folder : folders) {
+    if (folder.filename().native().find("_bc_matri") != std::string::npos) continue;
+    if (!shards_in(folder, kDeepestFolder - 1).empty()) names.push_back(folder);
+  }
+  if (names.empty()) return;
+  log::warn("{} with data beside the files {} left out, such as {}; name {} too if you mean that",
+            plural(std::ssize(names), "folder"), names.size() == 1 ? "is" : "are", names.front(),
+            names.size() == 1 ? "it" : "them");
+}
+
 Paths shards_in(const fs::path& folder, int depth) {
   for (const fs::path& place : {folder, folder / "outs"}) {
     for (const char* name : kCellRangerMatrices) {
@@ -82,7 +100,11 @@ Paths shards_in(const fs::path& folder, int depth) {
   const auto is_result = [](const fs::path& path) {
     return path.native().ends_with("_processed.h5ad");
   };
-  if (!std::all_of(files.begin(), files.end(), is_result) || depth == kDeepestFolder) return files;
+  if (depth == kDeepestFolder) return files;
+  if (!std::all_of(files.begin(), files.end(), is_result)) {
+    if (depth == 0) warn_of_passed_over(folders);
+    return files;
+  }
   for (const char* name : {"filtered_feature_bc_matrix", "filtered"}) {
     if (is_folder(folder / name)) folders = {folder / name};
   }

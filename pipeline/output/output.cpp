@@ -207,6 +207,9 @@ std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
 void Output::finish(Analysis& analysis, Carry& carry) {
   carry.drop_uncarried(analysis);
   std::optional<Table> raw_var = write_raw(analysis, carry);
+  if ((raw_var || carry.has_raw()) && lacks_named_genes(analysis)) {
+    for (const auto& amend : analysis.if_named_in_raw) amend(analysis.uns);
+  }
   H5adWriter::Annotations annotations = take_annotations(analysis);
   for (const std::string& name : analysis.obsp.names()) carry.give_way("obsp/" + name);
   export_graphs(analysis, rows_per_file(*analysis.view.cells()), *writer_);

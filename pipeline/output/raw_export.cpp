@@ -4,6 +4,13 @@
 
 namespace scpipe {
 
+bool lacks_named_genes(const Analysis& analysis) {
+  for (size_t gene = 0; gene < analysis.named_genes.size(); ++gene) {
+    if (analysis.named_genes[gene] != 0 && analysis.view.genes()->column_of[gene] < 0) return true;
+  }
+  return false;
+}
+
 std::optional<View> raw_for_named_genes(const Analysis& analysis) {
   if (analysis.named_genes.empty()) return std::nullopt;
   Mask wanted = analysis.named_genes;

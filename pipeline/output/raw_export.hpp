@@ -9,6 +9,9 @@
 // for a gene.
 namespace scpipe {
 
+// Whether X lacks a gene that results name.
+bool lacks_named_genes(const Analysis& analysis);
+
 // X's genes and those that results name, if X lacks any of these.
 std::optional<View> raw_for_named_genes(const Analysis& analysis);
 

@@ -1,28 +1,13 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/element.hpp"
+#include "core/element_path.hpp"
 
 // Reads results that may be absent, or have come from the input in any form.
 namespace scpipe::report {
-
-using Path = std::initializer_list<std::string_view>;
-
-const Element* element_at(const Mapping& mapping, Path path);
-
-template <typename T>
-const T* find_as(const Mapping& mapping, Path path) {
-  const Element* element = element_at(mapping, path);
-  return element == nullptr ? nullptr : element->get<T>();
-}
-
-// Empty if there is no such thing.
-std::string text_at(const Mapping& mapping, Path path);
-std::vector<double> numbers_at(const Mapping& mapping, Path path);
 
 // Null unless the column is there and holds numbers or booleans.
 const Column* numeric_column(const Table& table, std::string_view name);

@@ -119,7 +119,7 @@ void add_outlier_limits(const Mapping& uns, const std::string& key, Chooser& cho
 }
 
 void add_doublet_limits(const Mapping& uns, Chooser& chooser) {
-  const auto add = [&](const Mapping& from, Path path, const std::string& by,
+  const auto add = [&](const Mapping& from, ElementPath path, const std::string& by,
                        const std::string& batch) {
     const std::vector<double> limit = numbers_at(from, path);
     if (limit.size() == 1) chooser.add_limit("doublet_score", by, batch, limit[0], true);

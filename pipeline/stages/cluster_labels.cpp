@@ -2,7 +2,24 @@
 
 #include <algorithm>
 
+#include "core/element_path.hpp"
+#include "core/log.hpp"
+
 namespace scpipe {
+namespace {
+
+// Plots would show them under the new clusters of the same names.
+void drop_results_for(const std::string& column, Mapping& uns) {
+  for (const std::string& key : uns.names()) {
+    if (text_at(uns, {key, "params", "groupby"}) != column) continue;
+    log::info("uns's '{}' is dropped, since it describes the earlier '{}'", key, column);
+    uns.erase(key);
+  }
+  uns.erase(column + "_colors");
+  uns.erase("dendrogram_" + column);
+}
+
+}  // namespace
 
 Strings cluster_names(int64_t clusters) {
   Strings names;
@@ -18,7 +35,7 @@ void set_clusters(Analysis& analysis, const std::string& key, std::span<const in
   std::transform(kept.begin(), kept.end(), codes.as<int32_t>().begin(),
                  [&](uint8_t is_kept) { return is_kept != 0 ? *label++ : -1; });
   analysis.obs.set(key, Column::categorical(std::move(codes), Column::of_text(std::move(names))));
-  analysis.uns.erase(key + "_colors");
+  drop_results_for(key, analysis.uns);
 }
 
 }  // namespace scpipe

@@ -12,7 +12,7 @@ namespace scpipe {
 Strings cluster_names(int64_t clusters);
 
 // Sets a categorical column of obs from a label for each of this rank's kept cells, and drops the
-// colours that an earlier column of that name had.
+// colours, dendrogram and markers of an earlier column of that name.
 void set_clusters(Analysis& analysis, const std::string& key, std::span<const int32_t> labels,
                   Strings names);
 

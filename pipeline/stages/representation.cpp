@@ -21,9 +21,7 @@ void copy_matrix(Analysis& analysis, Representation::Coordinates& to) {
     float* next = to.copy.data() + kept_before[visit.index()] * to.dims;
     for (uint32_t first = 0; first < rows.slots; first += tile) {
       const auto values = visit.lane().export_dense(rows.slice(first, tile));
-      for (size_t row = 0; row < values.size(); row += columns) {
-        next = std::copy_n(&values[row], to.dims, next);
-      }
+      next = std::copy(values.begin(), values.end(), next);
     }
   });
 }
@@ -35,7 +33,9 @@ void Representation::declare(Options& options) {
       .add("use_rep", given_,
            "The key in obsm to work on, or X for the matrix itself; required after harmony")
       .by_default(otherwise_);
-  options.add("n_pcs", n_pcs_, "Use only its first so many columns").at_least(1).by_default("all");
+  options.add("n_pcs", n_pcs_, "Use only its first so many columns; X is used whole")
+      .at_least(1)
+      .by_default("all");
 }
 
 void Representation::declare_as_basis(Options& options) {
@@ -53,6 +53,7 @@ Schedule Representation::plan(Plan& plan) const {
                                         corrected, key()));
   } else if (key() == "X") {
     if (!plan.forecast.has_matrix) plan.mistake(option(), "the input has no matrix");
+    if (n_pcs_) plan.warn("n_pcs", "n_pcs is ignored, since use_rep is X");
   } else if (const auto found = widths.find(key()); found == widths.end()) {
     std::vector<std::string> keys{"X"};
     for (const auto& entry : widths) keys.push_back(entry.first);
@@ -62,6 +63,12 @@ Schedule Representation::plan(Plan& plan) const {
                                               : suggest(key(), keys)));
   } else if (n_pcs_ && found->second && *n_pcs_ > *found->second) {
     plan.mistake("n_pcs", too_few_dimensions(*n_pcs_, key(), *found->second));
+  }
+  if (const std::string stored = key() + "_harmony";
+      !given_ && !is_basis_ && corrected.empty() && widths.contains(stored)) {
+    plan.warn("use_rep", fmt::format("it uses {}, though obsm also has {}; set use_rep to the one "
+                                     "that you mean",
+                                     key(), stored));
   }
   return schedule;
 }
@@ -75,9 +82,10 @@ Representation::Coordinates Representation::load(Analysis& analysis,
                     key(), option());
   }
   const int64_t width = array == nullptr ? analysis.view.columns() : array->shape[1];
-  if (n_pcs_ > width) throw UserError("{}: {}", stage, too_few_dimensions(*n_pcs_, key(), width));
+  const int64_t dims = array == nullptr ? width : n_pcs_.value_or(width);
+  if (dims > width) throw UserError("{}: {}", stage, too_few_dimensions(dims, key(), width));
 
-  Coordinates coordinates{.dims = static_cast<int32_t>(n_pcs_.value_or(width))};
+  Coordinates coordinates{.dims = static_cast<int32_t>(dims)};
   if (array != nullptr && array->type == DType::f32 && coordinates.dims == width) {
     coordinates.values = array->as<float>();
     return coordinates;

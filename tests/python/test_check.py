@@ -131,3 +131,16 @@ def test_outputs_that_collide(scpipe, counts_file, command):
     ]:
         config = scpipe.write_config({"input": counts_file, "output": output})
         assert words in scpipe.command(command, config, status=2).log
+
+
+def test_more_components_than_chosen_genes(scpipe, counts_file):
+    stages = ["log1p", {"hvg": {"n_top_genes": 20}}, {"pca": {"n_comps": 21}}]
+    config = {"input": counts_file, "stages": stages}
+    assert re.search(r"yaml:\d+: pca: n_comps is 21, and only 20", check(scpipe, config).warnings)
+    scpipe.refuses(config, "have at most 20")
+
+
+def test_a_share_of_counts_that_qc_was_not_asked_for(scpipe, counts_file):
+    stages = ["qc_metrics", {"filter_cells": {"where": ["pct_counts_mt < 5"]}}]
+    log = check(scpipe, {"input": counts_file, "stages": stages}, status=2).log
+    assert "qc_metrics with 'mt' in qc_vars" in log

@@ -23,7 +23,7 @@ def test_this_machine_passes(scpipe, ranks):
     text = scpipe.command("doctor", ranks=ranks).stdout
     rows = re.findall(rf"^ +(\d+) +{re.escape(socket.gethostname())} +\d+ of \d+", text, re.M)
     assert rows == [str(rank) for rank in range(ranks)]
-    assert text.count("HDF5") == 1 and "No problems" in text
+    assert text.count("Arrow") == 1 and "No problems" in text
     for test in ("all-reduce", "send and receive"):
         assert bool(re.search(rf"{test} of 8 MB: correct, [\d.]+ .B/s", text)) == (ranks > 1)
 

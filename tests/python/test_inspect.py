@@ -192,3 +192,12 @@ def test_names_cannot_steer_the_terminal(scpipe, tmp_path):
         shown = result.stdout + result.log
         assert "title" in shown and not set(shown) & set("\x1b\x07\x9b\u202e")
     assert list(inspect(scpipe, path)[0]["obs"]) == [ESCAPES]
+
+
+def test_a_folder_of_data_beside_the_files_is_named(scpipe, tmp_path):
+    for name in ("a.h5ad", "more/b.h5ad"):
+        make_counts(20, 30).write(tmp_path / "study" / name)
+    (tmp_path / "study" / "notes").mkdir()
+    result = scpipe.command("inspect", "study")
+    assert "b.h5ad" not in result.stdout
+    assert "1 folder with data beside the files is left out, such as study/more" in result.log

@@ -197,3 +197,11 @@ def test_the_bits_do_not_depend_on_the_launch(scpipe, tmp_path, backend):
     for ranks, resources in [(3, {"threads": 2}), (1, {"host_memory": least})]:
         other = scpipe.run(config | {"resources": resources}, backend=backend, ranks=ranks)
         assert_identical(alone.output, other.output)
+
+
+def test_n_pcs_does_not_cut_the_matrix(scpipe, counts_file):
+    stages = keyed(whole={"use_rep": "X"}, cut={"use_rep": "X", "n_pcs": 5})
+    run = scpipe.run({"input": counts_file, "stages": stages})
+    assert "n_pcs is ignored" in run.warnings
+    obsp = run.read().obsp
+    assert (obsp["whole_distances"] != obsp["cut_distances"]).nnz == 0

@@ -209,6 +209,31 @@ def test_all_genes_are_tested_after_subset_and_scale(scpipe, source, backend):
     assert set(plot.var_names) == set(table.groupby("group", observed=True).head(50)["names"])
 
 
+@pytest.mark.parametrize("keep_raw", [None, False])
+def test_use_raw_says_where_the_genes_are_in_the_end(scpipe, source, keep_raw):
+    stages = [*NORMALIZE, stage(), hvg(n_top_genes=40, subset=True), stage(key_added="later")]
+    output = {} if keep_raw is None else {"keep_raw": keep_raw}
+    adata = scpipe.run({"input": source, "output": output, "stages": stages}).read()
+    assert (adata.raw is None) == (keep_raw is False)
+    for key in ("rank_genes_groups", "later"):
+        assert adata.uns[key]["params"]["use_raw"] == (adata.raw is not None)
+
+
+def test_a_column_that_scanpy_cannot_plot_by_is_a_warning(scpipe):
+    counts = make_counts()
+    counts.obs["plate"] = np.arange(300) % 2
+    config = {
+        "input": counts.write(scpipe.folder / "in.h5ad"),
+        "stages": [*NORMALIZE, stage(groupby="plate")],
+    }
+    run = scpipe.run(config)
+    assert "astype(str).astype('category')" in run.warnings
+    adata = run.read()
+    adata.obs["plate"] = adata.obs["plate"].astype(str).astype("category")
+    plot = sc.pl.rank_genes_groups_dotplot(adata, n_genes=2, dendrogram=False, return_fig=True)
+    assert list(plot.categories) == ["0", "1"]
+
+
 def passes(run):
     return int(re.search(r"done in .* and (\d+) pass", run.log)[1])
 

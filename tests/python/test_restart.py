@@ -134,3 +134,23 @@ def test_keep_raw_holds_all_filtered_genes_unscaled(scpipe, counts_file, backend
     assert np.array_equal(dense(kept.raw.X), dense(logged.X))
     again = scpipe.run({"input": {"paths": result.output, "matrix": "raw"}}, backend=backend)
     assert np.array_equal(dense(again.read().X), dense(logged.X))
+
+
+def test_pca_warns_that_the_stored_values_were_not_yet_scaled(scpipe, earlier):
+    def warnings(stages, **output):
+        return scpipe.run({"input": earlier(**output).output, "stages": stages}).warnings
+
+    assert "repeat its regress_out and scale" in warnings(REDUCE[2:], x="unscaled")
+    assert not warnings(REDUCE[1:], x="unscaled")
+    assert not warnings(REDUCE[2:])
+
+
+def test_new_clusters_drop_the_markers_of_the_old_ones(scpipe, counts_file):
+    markers = [
+        {"rank_genes_groups": {"groupby": column, "key_added": f"of_{column}"}}
+        for column in ("kmeans", "batch")
+    ]
+    first = scpipe.run({"input": counts_file, "stages": [*PREPARE, REDUCE[2], KMEANS, *markers]})
+    again = scpipe.run({"input": first.output, "stages": [{"kmeans": {"n_clusters": 2}}]})
+    assert "'of_kmeans' is dropped" in again.log
+    assert [key for key in again.read().uns if key.startswith("of_")] == ["of_batch"]

@@ -8,20 +8,12 @@
 #include "pipeline/stages/hvg/dispersion.hpp"
 #include "pipeline/stages/hvg/pearson.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
+#include "pipeline/stages/log_base.hpp"
 #include "pipeline/stages/stage.hpp"
 
 namespace scpipe {
 namespace hvg {
 namespace {
-
-// The natural logarithm of the base that the values were logged with.
-double log_of_base(const Mapping& uns) {
-  const Element* record = uns.find("log1p");
-  const Mapping* fields = record == nullptr ? nullptr : record->get<Mapping>();
-  const Element* base = fields == nullptr ? nullptr : fields->find("base");
-  const Array* number = base == nullptr ? nullptr : base->get<Array>();
-  return number != nullptr && number->size() == 1 ? std::log(number->number(0)) : 1;
-}
 
 View values_to_rate(Analysis& analysis, const Settings& settings) {
   const View& view = analysis.view;

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/account.hpp"
+#include "pipeline/input/lineage.hpp"
 #include "pipeline/stages/pca/covariance.hpp"
 #include "pipeline/stages/stage.hpp"
 
@@ -237,6 +238,7 @@ class Pca final : public Stage {
       return;
     }
     if (genes) genes = std::min(*genes, forecast.most_genes);
+    warn_of_likely_slips(plan, genes);
     if (genes) plan.works_in(workspace(*genes, components));
 
     plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
@@ -262,6 +264,22 @@ class Pca final : public Stage {
   }
 
  private:
+  void warn_of_likely_slips(const Plan& plan, std::optional<int64_t> genes) const {
+    const Forecast& forecast = plan.forecast;
+    // No mistake yet, since ties at the cut can add genes.
+    if (genes && settings_.n_comps > *genes) {
+      plan.warn("n_comps", fmt::format("n_comps is {}, and only {} genes are to be chosen, so it "
+                                       "will fail; lower it, or raise n_top_genes",
+                                       *settings_.n_comps, *genes));
+    }
+    if (forecast.values_are_inherited && !forecast.scaled && forecast.var.find("std") &&
+        Lineage::foreseen(forecast.uns).state < Lineage::State::scaled) {
+      plan.warn("",
+                "an earlier run scaled the genes, but X holds the values from before that. For the "
+                "same components, repeat its regress_out and scale first");
+    }
+  }
+
   Settings settings_;
   std::optional<bool> use_highly_variable_;
   std::optional<std::string> svd_solver_;

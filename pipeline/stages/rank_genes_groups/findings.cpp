@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/element_path.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 
@@ -43,15 +44,22 @@ std::vector<double> adjusted_p_values(std::span<const Evidence> genes, const std
   return adjusted;
 }
 
-Mapping parameters(const Settings& settings, bool use_raw) {
+Mapping parameters(const Settings& settings) {
   Mapping all;
   all.set("groupby", Element::text(settings.groupby))
       .set("reference", Element::text(settings.reference))
       .set("method", Element::text(settings.method))
-      .set("use_raw", Element::scalar(use_raw))
+      .set("use_raw", Element::scalar(false))
       .set("layer", Element())
       .set("corr_method", Element::text(settings.corr_method));
   return all;
+}
+
+// Has scanpy look the genes up there, unless a later stage has replaced the result.
+void point_to_raw(Mapping& uns, const std::string& key) {
+  if (element_at(uns, {key, "params", "use_raw"}) == nullptr) return;
+  Mapping* params = uns.find(key)->get<Mapping>()->find("params")->get<Mapping>();
+  params->set("use_raw", Element::scalar(true));
 }
 
 }  // namespace
@@ -152,17 +160,18 @@ void Findings::publish() {
     return Column::of_text(std::move(genes));
   };
 
-  bool needs_raw = false;  // scanpy then looks the genes up there
   analysis_.named_genes.resize(analysis_.all_genes());
   for (size_t place = 0; place < contrast_.tested.size(); ++place) {
     for (const Marker& marker : of_group(place).first(std::min(listed_, kNamedForAGroup))) {
       analysis_.named_genes[marker.gene] = 1;
-      needs_raw |= analysis_.view.genes()->column_of[marker.gene] < 0;
     }
   }
 
+  analysis_.if_named_in_raw.emplace_back(
+      [key = settings_.key_added](Mapping& uns) { point_to_raw(uns, key); });
+
   Mapping result;
-  result.set("params", {parameters(settings_, needs_raw)});
+  result.set("params", {parameters(settings_)});
   if (!in_group_.empty()) result.set("pts", {shares_table(std::move(in_group_))});
   if (!in_rest_.empty()) result.set("pts_rest", {shares_table(std::move(in_rest_))});
   result.set("names", records(names))

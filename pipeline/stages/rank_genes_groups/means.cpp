@@ -5,6 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "kernels/tail_probability.hpp"
+#include "pipeline/stages/log_base.hpp"
 
 namespace scpipe::markers {
 namespace {
@@ -47,14 +48,6 @@ void t_test(const Sample& own, const Sample& other, double other_cells, Evidence
       1 / (share * share / (own.cells - 1) + (1 - share) * (1 - share) / (other_cells - 1));
   evidence.score = difference / std::sqrt(variance);
   evidence.p_value = student_tails(evidence.score, freedom);
-}
-
-double log_of_base(const Mapping& uns) {
-  const Element* log1p = uns.find("log1p");
-  const Mapping* entries = log1p == nullptr ? nullptr : log1p->get<Mapping>();
-  const Element* base = entries == nullptr ? nullptr : entries->find("base");
-  const Array* number = base == nullptr ? nullptr : base->get<Array>();
-  return number != nullptr && number->size() == 1 ? std::log(number->number(0)) : 1;
 }
 
 Memory memory_for(int64_t groups, int64_t columns) {

@@ -150,6 +150,10 @@ class RankGenesGroups final : public Stage {
       plan.mistake("groupby", fmt::format("obs's column '{}' holds measurements, not labels; "
                                           "choose a column of categories, text or integers",
                                           settings_.groupby));
+    } else if (column && column->kind == Column::Kind::numeric) {
+      plan.warn("groupby", fmt::format("obs's column '{}' is not categorical, so scanpy's plots of "
+                                       "the markers need astype(str).astype('category') on it",
+                                       settings_.groupby));
     }
     // A stage may find its categories only as it runs.
     std::vector<std::string> known;

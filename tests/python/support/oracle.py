@@ -155,7 +155,7 @@ class Replay:
         self.decompositions[keys] = Decomposition(values, eigenvalues)
 
     def kmeans(self, n_clusters=8, use_rep="X_pca", n_pcs=None, key_added="kmeans", **_):
-        points = dense(self.adata.X if use_rep == "X" else self.adata.obsm[use_rep])[:, :n_pcs]
+        points = dense(self.adata.X if use_rep == "X" else self.adata.obsm[use_rep][:, :n_pcs])
         self.clusterings[key_added] = Clustering(
             pd.DataFrame(points, self.adata.obs_names), n_clusters
         )
