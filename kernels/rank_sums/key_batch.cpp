@@ -73,21 +73,41 @@ BackendArray<int64_t> KeyBatch::sort(const Grid& grid, int first_bit) {
 
 void KeyBatch::exchange(const Grid& grid, Communicator& ranks) {
   const std::vector<int64_t> starts = grid.download(sort(grid, layout_.segment_shift()));
-  const auto start_for = [&](int rank) {
-    return starts[(bounds_[rank] - bounds_.front()) << layout_.side_bits()];
-  };
-  std::vector<Bytes> outgoing(ranks.size());
-  for (int rank = 0; rank < ranks.size(); ++rank) {
-    outgoing[rank].resize((start_for(rank + 1) - start_for(rank)) * sizeof(uint64_t));
-    grid.copy(outgoing[rank].data(),
-              reinterpret_cast<const std::byte*>(keys_.data() + start_for(rank)),
-              outgoing[rank].size());
+  std::vector<int64_t> part_starts;
+  part_starts.reserve(bounds_.size());
+  for (const int32_t bound : bounds_) {
+    part_starts.push_back(starts[(bound - bounds_.front()) << layout_.side_bits()]);
   }
+  const auto leaving = grid.array<uint64_t>(part_starts.back());  // in the room of the sort's copy
+  grid.copy(leaving.data(), keys_.data(), leaving.size());
+
   count_ = 0;
-  for (const Bytes& part : ranks.all_to_all(std::move(outgoing))) {
-    const int64_t first = count_.fetch_add(static_cast<int64_t>(part.size() / sizeof(uint64_t)));
-    check_room(count_);
-    grid.copy(reinterpret_cast<std::byte*>(keys_.data() + first), part.data(), part.size());
+  const auto take = [&](const void* keys, int64_t count) {
+    const int64_t first = count_.fetch_add(count);
+    check_room(first + count);
+    grid.copy(keys_.data() + first, static_cast<const uint64_t*>(keys), count);
+  };
+  const auto part = [&](int rank) { return Range{part_starts[rank], part_starts[rank + 1]}; };
+  take(leaving.data() + part(ranks.rank()).begin, part(ranks.rank()).size());
+
+  int64_t longest = 0;
+  for (int rank = 0; rank < ranks.size(); ++rank) {
+    if (rank != ranks.rank()) longest = std::max(longest, part(rank).size());
+  }
+  longest = ranks.max(longest);
+  const int64_t piece = divide_up<int64_t>(cut_.keys_in_a_round, ranks.size() - 1);
+  for (int64_t sent = 0; sent < longest; sent += piece) {
+    std::vector<Bytes> outgoing(ranks.size());
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      const int64_t count = std::min(piece, part(rank).size() - sent);
+      if (rank == ranks.rank() || count <= 0) continue;
+      outgoing[rank].resize(count * sizeof(uint64_t));
+      grid.copy(reinterpret_cast<uint64_t*>(outgoing[rank].data()),
+                leaving.data() + part(rank).begin + sent, count);
+    }
+    for (const Bytes& arrived : ranks.all_to_all(std::move(outgoing))) {
+      take(arrived.data(), static_cast<int64_t>(arrived.size() / sizeof(uint64_t)));
+    }
   }
 }
 

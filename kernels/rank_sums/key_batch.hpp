@@ -25,6 +25,8 @@ struct Contest {
 struct Cut {
   uint32_t shares_of_a_row = 1;
   int64_t stretch = 1;
+  // Sent to the other ranks at once: few enough to stay in the cache, and in memory that is reused.
+  int64_t keys_in_a_round = int64_t{1} << 18;
 
   static Cut suiting(const Backend& backend);
 };
@@ -33,7 +35,7 @@ struct Cut {
 // memory, and leave it only to meet those of other ranks.
 class KeyBatch {
  public:
-  // With the sort's second copy. Among several ranks, the host holds as much again.
+  // With the sort's second copy.
   static constexpr int64_t kBytesForAKey = 2 * sizeof(uint64_t);
 
   // Rank r tests the columns from bounds[r] up to bounds[r + 1]. `keys` must hold this rank's

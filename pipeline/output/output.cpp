@@ -14,9 +14,6 @@ namespace {
 
 constexpr std::string_view kShardMark = "{shard}";
 constexpr double kLargeDenseBytes = 2e9;
-// Beside a GPU, plain writing is bound by the file system, and more threads would only hold
-// workers.
-constexpr int kPlainWriteThreads = 6;
 
 bool is_per_shard(const OutputConfig& config) {
   return config.path.find(kShardMark) != std::string::npos;
@@ -36,6 +33,13 @@ std::vector<std::filesystem::path> output_paths(const OutputConfig& config, cons
     paths.emplace_back(path);
   }
   return paths;
+}
+
+// Beside a GPU, plain writing is bound by the file system. More threads would only hold workers,
+// and keep the names waiting for the file.
+int writing_threads(const OutputConfig& config, const Analysis& analysis) {
+  constexpr int kPlainWriteThreads = 6;
+  return analysis.backend.has_device() && !config.gzip ? kPlainWriteThreads : analysis.threads;
 }
 
 template <typename Job>
@@ -158,8 +162,7 @@ void Output::begin(Analysis& analysis) {
   }
 
   if (!matrices_.empty()) {
-    Pass pass{cells, analysis.view.genes(), false};
-    if (analysis.backend.has_device() && !config_.gzip) pass.most_threads = kPlainWriteThreads;
+    const Pass pass{cells, analysis.view.genes(), false, writing_threads(config_, analysis)};
     background_.push_back(in_background("the matrix", [this, pass, &store = analysis.store] {
       const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *pass.cells);
       store.for_each_block(pass, [&](Visit& visit) {
@@ -192,8 +195,9 @@ Lineage Output::lineage(const Analysis& analysis) const {
 }
 
 std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
+  const int threads = writing_threads(config_, analysis);
   if (config_.keep_raw == true) {
-    return export_raw(analysis.with_all_genes(Values::unscaled), analysis, *writer_);
+    return export_raw(analysis.with_all_genes(Values::unscaled), analysis, *writer_, threads);
   }
   if (config_.keep_raw || !x_ || carry.has_raw()) return std::nullopt;
   const std::optional<View> view = raw_for_named_genes(analysis);
@@ -201,7 +205,7 @@ std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
   log::info(
       "raw holds X's genes and {} top markers that X lacks; output.keep_raw chooses all or none",
       with_commas(view->columns() - analysis.view.columns()));
-  return export_raw(*view, analysis, *writer_);
+  return export_raw(*view, analysis, *writer_, threads);
 }
 
 void Output::finish(Analysis& analysis, Carry& carry) {

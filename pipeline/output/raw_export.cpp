@@ -19,13 +19,14 @@ std::optional<View> raw_for_named_genes(const Analysis& analysis) {
   return view.columns() > analysis.view.columns() ? std::optional(view) : std::nullopt;
 }
 
-Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer) {
+Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int threads) {
   BlockStore& store = analysis.store;
   MatrixExport matrix("raw/X", view, analysis);
   Pass pass = Pass::of(view);
   store.for_each_block(pass, [&](Visit& visit) { matrix.count(visit); });
   matrix.lay_out(writer, store.traits(analysis.ranks, view.is_of_counts()));
   pass.keep_blocks = false;
+  pass.most_threads = threads;
   const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *view.cells());
   store.for_each_block(pass, [&](Visit& visit) { matrix.write(visit, before[visit.index()]); });
 

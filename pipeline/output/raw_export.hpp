@@ -16,6 +16,6 @@ bool lacks_named_genes(const Analysis& analysis);
 std::optional<View> raw_for_named_genes(const Analysis& analysis);
 
 // Collective. Writes the view in two passes, and returns raw's var.
-Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer);
+Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int threads);
 
 }  // namespace scpipe

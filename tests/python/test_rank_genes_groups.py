@@ -234,6 +234,12 @@ def test_a_column_that_scanpy_cannot_plot_by_is_a_warning(scpipe):
     assert list(plot.categories) == ["0", "1"]
 
 
+def test_more_values_than_travel_in_one_round(scpipe, backend):
+    source = make_counts(6000, 1000).write(scpipe.folder / "in.h5ad")
+    config = {"input": source, "output": {"x": "none"}, "stages": [*NORMALIZE, stage(**TIED)]}
+    assert_identical(*(scpipe.run(config, backend=backend, ranks=n).output for n in (1, 3)))
+
+
 def passes(run):
     return int(re.search(r"done in .* and (\d+) pass", run.log)[1])
 

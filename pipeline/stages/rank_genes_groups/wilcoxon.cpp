@@ -59,8 +59,8 @@ Census take_census(std::vector<int64_t> mine, Communicator& ranks) {
 }  // namespace
 
 Memory Wilcoxon::least_memory(int64_t cells, int ranks) {
-  const int64_t bytes = cells * KeyBatch::kBytesForAKey;
-  return {.host = ranks > 1 ? bytes : 0, .device = bytes};
+  const int64_t in_transit = ranks > 1 ? std::min(cells, rank_sums::Cut().keys_in_a_round) : 0;
+  return {.host = in_transit * KeyBatch::kBytesForAKey, .device = cells * KeyBatch::kBytesForAKey};
 }
 
 Wilcoxon::Wilcoxon(Analysis& analysis, const Settings& settings, const Contrast& contrast)
