@@ -5,6 +5,7 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 from support.pipelines import NORMALIZE, hvg
 
@@ -62,9 +63,16 @@ def test_seurat_v3_paper_by_batch_matches_r(scpipe, backend, shared_data, tmp_pa
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_the_pbmc3k_tutorial_passes_the_independent_check(scpipe, backend, shared_data):
+@pytest.mark.parametrize("regressed", [False, True], ids=["plain", "regressed"])
+def test_the_pbmc3k_tutorial_passes_the_independent_check(scpipe, backend, shared_data, regressed):
     pytest.importorskip("scanpy")
     config = shared_data.parent / "configs" / "pbmc3k.yaml"
+    if regressed:
+        settings = yaml.safe_load(config.read_text()) | {"input": shared_data / "pbmc3k.h5ad"}
+        stages = settings["stages"]
+        scale = next(place for place, stage in enumerate(stages) if "scale" in stage)
+        stages.insert(scale, {"regress_out": {"keys": ["total_counts", "pct_counts_mt"]}})
+        config = scpipe.write_config(settings)
     result = scpipe.run(config, "--output", "out.h5ad", backend=backend, ranks=2)
     assert result.read().shape == (2638, 1838)
     check = runpy.run_path(str(shared_data.parent / "tools" / "check.py"))["check"]
