@@ -132,6 +132,13 @@ CASES = [
         )
         for name, stages in LATER_STAGES.items()
     ),
+    Case(
+        "gpu_1m_map_default_leiden",
+        "cuda",
+        stages=[*STANDARD, "neighbors", "leiden", "umap"],
+        added_to="gpu_1m",
+        **BIG,
+    ),
     Case("gpu_10m_map", "cuda", links=10, stages=LATER_STAGES["map"], x="none", repeats=1, **BIG),
     # Links repeat every cell, which changes the graph. Distinct cells fit a disk with fewer genes.
     Case(
