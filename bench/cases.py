@@ -32,6 +32,8 @@ ALL_GENES = [*PREPARE, *REDUCE]
 SCORED_GENES = slice(100, 150)
 REGRESS: Stage = {"regress_out": {"keys": ["total_counts", "pct_counts_mt"]}}
 PSEUDOBULK = {"by": ["cell_type", "batch"], "func": "sum", "path": "pseudobulk.h5ad"}
+# Harmony settles at once on a simulated atlas. No change is less than these, so it runs in full.
+NEVER_SETTLING = {"key": "batch", "epsilon_harmony": -1, "epsilon_cluster": -1}
 LATER_STAGES: dict[str, list[Stage]] = {
     "regress_out": [*STANDARD[: -len(REDUCE)], REGRESS, *REDUCE],
     "pearson_residuals": with_selection(flavor="pearson_residuals"),
@@ -131,6 +133,13 @@ CASES = [
             **BIG,
         )
         for name, stages in LATER_STAGES.items()
+    ),
+    Case(
+        "gpu_1m_harmony_in_full",
+        "cuda",
+        stages=[*STANDARD, {"harmony": NEVER_SETTLING}],
+        added_to="gpu_1m",
+        **BIG,
     ),
     Case(
         "gpu_1m_map_default_leiden",
