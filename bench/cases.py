@@ -44,8 +44,10 @@ LATER_STAGES: dict[str, list[Stage]] = {
         for method in ("t-test", "wilcoxon")
     },
     "harmony": [*STANDARD, {"harmony": {"key": "batch"}}],
+    "harmony_in_full": [*STANDARD, {"harmony": NEVER_SETTLING}],
     "scrublet": [*PREPARE[:3], {"scrublet": {"batch_key": "batch"}}, *STANDARD[3:]],
     "map": [*STANDARD, "neighbors", {"leiden": {"n_iterations": 2}}, "umap"],
+    "map_default_leiden": [*STANDARD, "neighbors", "leiden", "umap"],
 }
 
 
@@ -133,20 +135,6 @@ CASES = [
             **BIG,
         )
         for name, stages in LATER_STAGES.items()
-    ),
-    Case(
-        "gpu_1m_harmony_in_full",
-        "cuda",
-        stages=[*STANDARD, {"harmony": NEVER_SETTLING}],
-        added_to="gpu_1m",
-        **BIG,
-    ),
-    Case(
-        "gpu_1m_map_default_leiden",
-        "cuda",
-        stages=[*STANDARD, "neighbors", "leiden", "umap"],
-        added_to="gpu_1m",
-        **BIG,
     ),
     Case("gpu_10m_map", "cuda", links=10, stages=LATER_STAGES["map"], x="none", repeats=1, **BIG),
     # Links repeat every cell, which changes the graph. Distinct cells fit a disk with fewer genes.
