@@ -23,6 +23,10 @@ endif()
 # Every library that is loaded costs start-up time.
 add_link_options(LINKER:--as-needed)
 
+function(scpipe_precompile target)
+  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp ${ARGN})
+endfunction()
+
 # A library of every .cpp file in and below the calling folder.
 function(scpipe_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

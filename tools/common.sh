@@ -6,6 +6,8 @@ deps=$PWD/.deps
 export PATH=$deps/bin:$PATH
 # With paths relative to this folder, ccache serves every clone.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD}
+# Without these, ccache passes over whatever uses a precompiled header.
+export CCACHE_SLOPPINESS=${CCACHE_SLOPPINESS:-pch_defines,time_macros}
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 
 say() { echo "scpipe: $*" >&2; }
