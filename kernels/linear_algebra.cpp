@@ -91,16 +91,34 @@ void gram_band(const double* a, size_t rows, size_t stride, size_t height, size_
 Eigenpairs top_eigenpairs(Matrix symmetric, int64_t count) {
   use_one_blas_thread();
   const int n = size(symmetric.rows);
+  // LAPACK destroys the triangle that it reads, so the other one keeps a copy.
+  std::vector<double> diagonal(n);
+  for (int column = 0; column < n; ++column) {
+    diagonal[column] = symmetric(column, column);
+    for (int row = column + 1; row < n; ++row) symmetric(column, row) = symmetric(row, column);
+  }
   std::vector<double> values(n);
+  std::vector<lapack_int> support(size_t{2} * n);
+  const auto solve = [&](char triangle, Matrix& vectors) {
+    lapack_int found = 0;
+    const int status =
+        LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', 'I', triangle, n, symmetric.values.data(), n, 0, 0,
+                       n - size(vectors.columns) + 1, n, 2 * std::numeric_limits<double>::min(),
+                       &found, values.data(), vectors.values.data(), n, support.data());
+    check(std::min(status, 0), "dsyevr");
+    return status == 0 && found == vectors.columns;
+  };
   Matrix vectors(n, count);
-  std::vector<lapack_int> support(2 * count);
-  lapack_int found = 0;
-  check(LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', 'I', 'L', n, symmetric.values.data(), n, 0, 0,
-                       n - size(count) + 1, n, 2 * std::numeric_limits<double>::min(), &found,
-                       values.data(), vectors.values.data(), n, support.data()),
-        "dsyevr");
-  if (found != count) throw SystemError("LAPACK found {} of {} eigenvalues", found, count);
-  return Eigenpairs::from_ascending(std::span(values).first(count), vectors);
+  if (solve('L', vectors))
+    return Eigenpairs::from_ascending(std::span(values).first(count), vectors);
+
+  // Bisection can't cut through a run of equal eigenvalues. Finding all needs no cut.
+  for (int column = 0; column < n; ++column) symmetric(column, column) = diagonal[column];
+  Matrix all(n, n);
+  if (!solve('U', all)) throw SystemError("LAPACK's dsyevr failed on {} eigenvalues", n);
+  std::copy(all.values.end() - std::ssize(vectors.values), all.values.end(),
+            vectors.values.begin());
+  return Eigenpairs::from_ascending(std::span(values).last(count), vectors);
 }
 
 std::vector<double> least_squares(Matrix a, std::vector<double> b) {
