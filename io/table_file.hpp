@@ -14,4 +14,7 @@ namespace scpipe {
 Table read_table(const std::filesystem::path& path,
                  const std::vector<std::string>& text_columns = {});
 
+// The items on each line of a text file, or in each row of parquet after the columns' names.
+std::vector<std::vector<std::string>> read_list(const std::filesystem::path& path);
+
 }  // namespace scpipe

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "io/table/column_types.hpp"
 #include "io/table/encoding.hpp"
 
@@ -30,6 +31,7 @@ std::string_view trimmed(std::string_view text) {
 struct Row {
   size_t line = 0;
   std::vector<std::string> fields;
+  bool starts_with_hash = false;  // outside quotes
 
   size_t filled() const { return fields.size() - std::count(fields.begin(), fields.end(), ""); }
   // Without the empty fields at its end.
@@ -49,7 +51,8 @@ class RowSplitter {
   // The next row that holds anything.
   std::optional<Row> next() {
     while (!rest_.empty()) {
-      Row row{.line = line_};
+      const size_t first = rest_.find_first_not_of(' ');
+      Row row{.line = line_, .starts_with_hash = first != rest_.npos && rest_[first] == '#'};
       do {
         row.fields.push_back(field());
       } while (skip(separator_));
@@ -58,8 +61,9 @@ class RowSplitter {
     }
     return std::nullopt;
   }
-  // The line of a quote that was never closed, or 0.
-  size_t open_quote() const { return open_quote_; }
+  void require_closed_quotes() const {
+    if (open_quote_ != 0) throw UserError("the quote on line {} is never closed", open_quote_);
+  }
 
  private:
   bool skip(char letter) {
@@ -175,6 +179,36 @@ void name_row_names(Row& header, const std::vector<Row>& rows) {
   }
 }
 
+// Rows behind '#' are remarks, also where they have every field, as one does that was commented
+// out. But "#3" and "#ff0000" are values as well.
+void drop_remarks(const Row& header, std::vector<Row>& rows, std::vector<std::string>& warnings) {
+  std::erase_if(
+      rows, [&](const Row& row) { return row.is_comment() && row.fields.size() < header.width(); });
+  const auto may_be_value = [](const Row& row) {
+    constexpr size_t kColourLength = 7;
+    const std::string& text = row.fields[0];
+    return row.starts_with_hash && text.size() > 1 &&
+           (is_digit(text[1]) || (text.size() == kColourLength &&
+                                  text.find_first_not_of("#0123456789abcdefABCDEF") == text.npos));
+  };
+  if (std::all_of(rows.begin(), rows.end(), may_be_value)) return;
+  std::vector<size_t> lines;
+  for (const Row& row : rows) {
+    if (may_be_value(row)) {
+      throw UserError(
+          "line {} starts with '{}', which may be a value or a row that is commented out; put the "
+          "value in quotes, or a space after the #",
+          row.line, row.fields[0]);
+    }
+    if (row.starts_with_hash) lines.push_back(row.line);
+  }
+  std::erase_if(rows, [](const Row& row) { return row.starts_with_hash; });
+  if (lines.empty() || header.width() == 1) return;
+  warnings.push_back(fmt::format(
+      "{} behind # {} left out, the first on line {}; quotes would keep a value that starts with #",
+      plural(std::ssize(lines), "row"), lines.size() == 1 ? "is" : "are", lines[0]));
+}
+
 Table to_table(const Row& header, const std::vector<Row>& rows, char separator) {
   if (header.width() > kMostColumns) {
     throw UserError("line {} has {} columns, and a table may have {}", header.line, header.width(),
@@ -208,6 +242,30 @@ Table to_table(const Row& header, const std::vector<Row>& rows, char separator) 
 
 }  // namespace
 
+std::vector<std::vector<std::string>> parse_list(std::string_view bytes) {
+  std::string text = to_utf8(bytes);
+  if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) text.erase(0, 5);
+  std::replace_if(
+      text.begin(), text.end(),
+      [](char letter) { return letter == '\t' || letter == ';' || letter == '|'; }, ',');
+  std::vector<std::vector<std::string>> lines;
+  RowSplitter splitter(text, ',');
+  while (std::optional<Row> row = splitter.next()) {
+    std::vector<std::string>& fields = row->fields;
+    const auto remark = std::find_if(fields.begin(), fields.end(), [](const std::string& field) {
+      return field.find('#') != field.npos;
+    });
+    if (remark != fields.end()) {
+      *remark = std::string(trimmed(std::string_view(*remark).substr(0, remark->find('#'))));
+      fields.erase(remark + 1, fields.end());
+    }
+    std::erase(fields, "");
+    if (!fields.empty()) lines.push_back(std::move(fields));
+  }
+  splitter.require_closed_quotes();
+  return lines;
+}
+
 ParsedTable parse_delimited(std::string_view bytes, const std::vector<std::string>& text_columns) {
   const std::string text = to_utf8(bytes);
   const Layout layout = find_layout(text, text_columns);
@@ -219,12 +277,10 @@ ParsedTable parse_delimited(std::string_view bytes, const std::vector<std::strin
   ParsedTable parsed;
   std::vector<Row> rows;
   while (std::optional<Row> row = splitter.next()) {
-    const bool is_remark = row->is_comment() && row->fields.size() < header->width();
-    if (!is_remark && row->fields != header->fields) rows.push_back(std::move(*row));
+    if (row->fields != header->fields) rows.push_back(std::move(*row));
   }
-  if (splitter.open_quote() != 0) {
-    throw UserError("the quote on line {} is never closed", splitter.open_quote());
-  }
+  splitter.require_closed_quotes();
+  drop_remarks(*header, rows, parsed.warnings);
   name_row_names(*header, rows);
   parsed.table = to_table(*header, rows, layout.separator);
   infer_types(parsed.table, text_columns, layout.separator, parsed.warnings);

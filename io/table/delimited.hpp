@@ -19,4 +19,8 @@ struct ParsedTable {
 // line.
 ParsedTable parse_delimited(std::string_view bytes, const std::vector<std::string>& text_columns);
 
+// The items on each line of a list that has no header, with any mix of those separators. What
+// follows a '#' is a remark.
+std::vector<std::vector<std::string>> parse_list(std::string_view bytes);
+
 }  // namespace scpipe

@@ -122,6 +122,8 @@ class Binder {
                        });
     }
     if (comparison_.kind == Kind::one_of && comparison_.values.empty()) {
+      if (!comparison_.negated)
+        fail("no cell or gene is in an empty list; list the values to keep, or leave it out");
       return [](Range, std::span<uint8_t>) {};
     }
     if (column->kind == Column::Kind::categorical) return bind_categorical(std::move(column));

@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
+#include <sstream>
 #include <unordered_map>
 
 #include "core/error.hpp"
@@ -52,18 +54,42 @@ bool is_heading(const std::string& line) {
          text.find("symbol") != std::string::npos || text.find("name") != std::string::npos;
 }
 
-// A file of one column or one row. What the table's reader takes for headings may be genes.
-Names read_plain_list(const std::filesystem::path& file, const GeneIndex& known) {
-  const Table table = read_table(file);
-  Names headings = table.names();
-  if (headings.empty() || table.columns[0].column->size() == 0) return headings;
-  if (headings.size() > 1) {
-    throw UserError("{} has several columns ({}); say which has the genes with 'column'",
-                    file.string(), some_of(headings));
+// "CD3D CD3E" is two genes, unless the input has one of that name.
+void add_genes(const std::string& item, const GeneIndex& known, Names& names) {
+  std::istringstream text(item);
+  const Names words{std::istream_iterator<std::string>(text), {}};
+  const bool splits = !known.contains(item) && std::ranges::any_of(words, [&](const auto& word) {
+    return known.contains(word);
+  });
+  if (splits) {
+    names.insert(names.end(), words.begin(), words.end());
+  } else {
+    names.push_back(item);
   }
-  Names names = read_column(file, headings[0]);
-  if (known.contains(headings[0]) || !is_heading(headings[0])) {
-    names.insert(names.begin(), headings[0]);
+}
+
+// Names on lines of their own, side by side, or both. A table has a heading for each of its
+// columns, or a column without any gene.
+Names read_plain_list(const std::filesystem::path& file, const GeneIndex& known) {
+  std::vector<Names> lines = read_list(file);
+  const auto is_gene = [&](const std::string& name) { return known.contains(name); };
+  if (lines.size() > 1 && lines[0].size() == 1 && !is_gene(lines[0][0]) &&
+      is_heading(lines[0][0])) {
+    lines.erase(lines.begin());
+  }
+  if (lines.size() > 1 &&
+      std::ranges::all_of(lines, [](const Names& line) { return line.size() > 1; })) {
+    const auto has_genes = [&](size_t column) {
+      return std::ranges::any_of(lines, [&](const Names& line) { return is_gene(line[column]); });
+    };
+    if (std::ranges::none_of(lines[0], is_gene) || !has_genes(0) || !has_genes(1)) {
+      throw UserError("{} has several columns ({}); say which has the genes with 'column'",
+                      file.string(), some_of(lines[0]));
+    }
+  }
+  Names names;
+  for (const Names& line : lines) {
+    for (const std::string& item : line) add_genes(item, known, names);
   }
   return names;
 }

@@ -77,7 +77,7 @@ TEST_CASE("a missing number fails every comparison") {
                          {"a NOT IN (1)", "0110"},
                          {"a is null", "0001"},
                          {"a is not null", "1110"},
-                         {"a in []", "1111"}});
+                         {"a not in []", "1111"}});
   }
 }
 
