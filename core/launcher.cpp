@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <utility>
 
 #include "core/text.hpp"
@@ -26,7 +27,38 @@ std::string launcher_beside_library() {
   return !prefix.empty() && fs::exists(launcher, ignored) ? launcher.string() : "";
 }
 
+// `srun -n 8 --pty bash` starts one shell with a task's variables, and what is typed there is no
+// task. A further srun hands SLURM_PTY_PORT on, but its tasks lie under a slurmstepd and have no
+// terminal.
+bool is_in_srun_shell() {
+  static const bool is_in = [] {
+    const char* task = std::getenv("SLURM_PROCID");
+    if (std::getenv("SLURM_PTY_PORT") == nullptr ||
+        (task != nullptr && std::string_view(task) != "0"))
+      return false;
+    const std::vector<Ancestor> line = ancestors();
+    const auto step = std::ranges::find(line, "slurmstepd", &Ancestor::name);
+    return step == line.end() || (step != line.begin() && std::ifstream("/dev/tty").is_open());
+  }();
+  return is_in;
+}
+
 }  // namespace
+
+std::vector<Ancestor> ancestors(const fs::path& root) {
+  constexpr size_t kMostGenerations = 64;
+  std::vector<Ancestor> line;
+  for (fs::path process = root / "proc/self"; line.size() < kMostGenerations;) {
+    std::ifstream status(process / "status");
+    for (std::string word; status >> word && word != "PPid:";) continue;
+    Ancestor parent;
+    if (!(status >> parent.process) || parent.process <= 0) break;
+    process = root / "proc" / std::to_string(parent.process);
+    std::ifstream(process / "comm") >> parent.name;
+    line.push_back(std::move(parent));
+  }
+  return line;
+}
 
 std::string Launcher::name() const {
   if (family == MpiFamily::open_mpi) return "Open MPI's mpirun";
@@ -50,8 +82,8 @@ std::optional<Launcher> find_launcher() {
   for (const Sign& sign : kSigns) {
     const char* value = std::getenv(sign.variable);
     if (value == nullptr) continue;
-    // A step of one task may be the shell that `srun --pty` opened.
-    if (sign.family == MpiFamily::slurm && std::string_view(value) == "1") break;
+    if (sign.family == MpiFamily::slurm && (std::string_view(value) == "1" || is_in_srun_shell()))
+      break;
     const char* rank = std::getenv(sign.rank);
     return Launcher{sign.family, rank != nullptr ? std::strtol(rank, nullptr, 10) : 0};
   }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Which MPI started this process, and which one it was built with. None of this starts MPI.
 namespace scpipe {
@@ -18,6 +20,14 @@ struct Launcher {
   // Such as "Open MPI's mpirun".
   std::string name() const;
 };
+
+struct Ancestor {
+  int process = 0;
+  std::string name;
+};
+
+// This process's parent, its parent and so on, from /proc under `root`.
+std::vector<Ancestor> ancestors(const std::filesystem::path& root = "/");
 
 // By the variables that launchers set.
 std::optional<Launcher> find_launcher();

@@ -47,7 +47,9 @@ struct Log {
   bool speaks = true;
   bool quiet = false;
   std::string status;
+  std::string activity;
   std::vector<std::string> warnings;
+  ptrdiff_t alerts = 0;  // the first of those
 };
 
 Log& the_log() {
@@ -123,6 +125,31 @@ void keep_file_apart_from(const fs::path& output) {
   if (log.file_is_new) fs::remove(output, ignored);
   throw UserError("--log-file: {} is also an output of the run; choose another name",
                   log.file_path.string());
+}
+
+void set_activity(std::string activity) {
+  const std::lock_guard lock(the_log().mutex);
+  the_log().activity = std::move(activity);
+}
+
+void from_any_rank(const std::string& message) {
+  Log& log = the_log();
+  std::unique_lock lock(log.mutex);
+  const std::string line = log.activity.empty() ? message : log.activity + ": " + message;
+  if (log.speaks) {
+    lock.unlock();
+    write(Level::info, line);
+  } else if (log.level <= Level::info && !log.quiet) {
+    emit(log.screen, Level::info, printable(line, ""));
+  }
+}
+
+void alert(const std::string& message) {
+  write(Level::warning, message);
+  Log& log = the_log();
+  const std::lock_guard lock(log.mutex);
+  const auto own = std::find(log.warnings.rbegin(), log.warnings.rend(), message).base();
+  std::rotate(log.warnings.begin() + log.alerts++, own - 1, own);
 }
 
 size_t status_width() {

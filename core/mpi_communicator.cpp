@@ -12,7 +12,8 @@
 #include <thread>
 
 #include "core/error.hpp"
-#include "core/stopwatch.hpp"
+#include "core/launcher.hpp"
+#include "core/long_wait.hpp"
 
 namespace scpipe {
 namespace {
@@ -32,6 +33,7 @@ void check(int code) {
 
 // The number of ranks that the launcher announces, or 0.
 int64_t announced_size() {
+  if (!find_launcher()) return 0;
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const char* size = std::getenv(name)) return std::strtol(size, nullptr, 10);
   }
@@ -73,16 +75,18 @@ class Mpi final : public MpiCommunicator {
     MPI_Op operation = MPI_SUM;
     if (how != Reduction::sum) operation = how == Reduction::min ? MPI_MIN : MPI_MAX;
     // MPI allocates a copy of what it reduces, so the pieces are kept small.
-    in_pieces(values, size_t{1} << 19, [&](int64_t* data, int count, MPI_Request* request) {
-      return MPI_Iallreduce(MPI_IN_PLACE, data, count, MPI_INT64_T, operation, MPI_COMM_WORLD,
-                            request);
-    });
+    in_pieces(values, size_t{1} << 19, "the other ranks' parts of a sum",
+              [&](int64_t* data, int count, MPI_Request* request) {
+                return MPI_Iallreduce(MPI_IN_PLACE, data, count, MPI_INT64_T, operation,
+                                      MPI_COMM_WORLD, request);
+              });
   }
 
   void broadcast_bytes(std::span<std::byte> bytes, int root) override {
-    in_pieces(bytes, kMostBytes, [&](std::byte* data, int count, MPI_Request* request) {
-      return MPI_Ibcast(data, count, MPI_BYTE, root, MPI_COMM_WORLD, request);
-    });
+    in_pieces(bytes, kMostBytes, fmt::format("a broadcast from rank {}", root),
+              [&](std::byte* data, int count, MPI_Request* request) {
+                return MPI_Ibcast(data, count, MPI_BYTE, root, MPI_COMM_WORLD, request);
+              });
   }
 
   std::vector<Bytes> all_gather_bytes(std::span<const std::byte> mine) override {
@@ -98,17 +102,18 @@ class Mpi final : public MpiCommunicator {
     Requests requests;
     start_send(to, std::as_bytes(std::span(&size, 1)), requests);
     start_send(to, bytes, requests);
-    wait(requests);
+    wait(requests, fmt::format("rank {} to take a message", to));
   }
 
   Bytes receive(int from) override {
     uint64_t size = 0;
     Requests requests;
     start_receive(from, std::as_writable_bytes(std::span(&size, 1)), requests);
-    wait(requests);
+    const std::string what = fmt::format("a message from rank {}", from);
+    wait(requests, what);
     Bytes bytes(size);
     start_receive(from, bytes, requests);
-    wait(requests);
+    wait(requests, what);
     return bytes;
   }
 
@@ -120,7 +125,7 @@ class Mpi final : public MpiCommunicator {
       return MPI_Isend(text.data(), static_cast<int>(text.size()), MPI_BYTE, to, kAlarmTag,
                        MPI_COMM_WORLD, request);
     });
-    wait(requests, kAlarmSeconds);
+    wait(requests, "a failure to be heard", kAlarmSeconds);
   }
 
   std::optional<Alarm> poll_alarm() override {
@@ -148,16 +153,16 @@ class Mpi final : public MpiCommunicator {
     check(call(&requests.emplace_back()));
   }
 
-  void wait(Requests& requests, double most_seconds = HUGE_VAL) {
-    const Stopwatch waited;
-    for (int done = 0; waited.seconds() < most_seconds;) {
+  void wait(Requests& requests, std::string_view what, double most_seconds = HUGE_VAL) {
+    LongWait waited(rank_, what);
+    for (int done = 0; waited.go_on() < most_seconds;) {
       {
         const std::lock_guard lock(mutex_);
         check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done,
                           MPI_STATUSES_IGNORE));
       }
       if (done != 0) break;
-      if (waited.seconds() < 0.005) {
+      if (waited.go_on() < 0.005) {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(std::chrono::microseconds(50));
@@ -167,12 +172,12 @@ class Mpi final : public MpiCommunicator {
   }
 
   template <typename T, typename Call>
-  void in_pieces(std::span<T> values, size_t most, const Call& call) {
+  void in_pieces(std::span<T> values, size_t most, std::string_view what, const Call& call) {
     Requests requests;
     for (size_t first = 0; first < values.size(); first += most) {
       const auto count = static_cast<int>(std::min(most, values.size() - first));
       start(requests, [&](MPI_Request* request) { return call(&values[first], count, request); });
-      wait(requests);
+      wait(requests, what);
     }
   }
 
@@ -203,14 +208,14 @@ class Mpi final : public MpiCommunicator {
       return MPI_Ialltoall(sizes.data(), 1, MPI_UINT64_T, incoming_sizes.data(), 1, MPI_UINT64_T,
                            MPI_COMM_WORLD, request);
     });
-    wait(requests);
+    wait(requests, "the other ranks' data");
     std::vector<Bytes> incoming(size_);
     for (int peer = 0; peer < size_; ++peer) {
       incoming[peer].resize(incoming_sizes[peer]);
       start_receive(peer, incoming[peer], requests);
       start_send(peer, outgoing[peer], requests);
     }
-    wait(requests);
+    wait(requests, "the other ranks' data");
     return incoming;
   }
 
@@ -226,7 +231,7 @@ class Mpi final : public MpiCommunicator {
 
 bool launched_with_peers() {
   const int64_t size = announced_size();
-  return size > 1 || (size == 0 && std::getenv("PMIX_RANK") != nullptr);
+  return size > 1 || (size == 0 && find_launcher() && std::getenv("PMIX_RANK") != nullptr);
 }
 
 std::unique_ptr<MpiCommunicator> MpiCommunicator::start() {

@@ -24,8 +24,13 @@ if(NOT NCCL_INCLUDE_DIR)
     "configure with -DSCPIPE_CUDA=OFF")
 endif()
 if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # Machine code for A100-class cards and Hopper; the driver compiles the PTX for any other.
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real CACHE STRING "GPU architectures")
+  # Machine code from the T4 on, since a driver that is older than the toolkit can't compile its
+  # PTX. That is there for cards to come.
+  set(architectures 75 80-real 90-real)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 100-real 120-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures")
 endif()
 enable_language(CUDA)
 message(STATUS "scpipe: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")

@@ -18,7 +18,8 @@ class BackendChoice {
   BackendChoice(std::string wanted, Communicator& ranks);
 
   // Collective. `auto` gives CUDA if every rank's GPU answers; for `cuda` it is an error if not.
-  std::unique_ptr<Backend> open(int threads);
+  // `reductions` is auto, nccl or mpi.
+  std::unique_ptr<Backend> open(int threads, const std::string& reductions = "auto");
 
  private:
   std::string wanted_;

@@ -6,7 +6,8 @@
 #include <fstream>
 #include <sstream>
 #include <string>
-#include <tuple>
+
+#include "core/launcher.hpp"
 
 namespace scpipe {
 namespace {
@@ -58,33 +59,25 @@ std::optional<fs::path> own_group(const fs::path& root, std::string_view control
 }  // namespace
 
 std::optional<int> Host::launcher_process() const {
-  std::string process = "self";
-  for (int generation = 0; generation < 64; ++generation) {
-    const int64_t parent = field_in(root_ / "proc" / process / "status", "PPid").value_or(0);
-    if (parent <= 0) break;
-    process = std::to_string(parent);
-    std::string name;
-    std::ifstream(root_ / "proc" / process / "comm") >> name;
+  for (const auto& [process, name] : ancestors(root_)) {
     if (name == "slurmstepd") break;
     const std::string stem = name.substr(0, name.find('.'));  // as in mpirun.openmpi
-    if (lists("mpirun,mpiexec,orterun,orted,prterun,prted,prte,hydra_pmi_proxy", stem)) {
-      return static_cast<int>(parent);
-    }
+    if (lists("mpirun,mpiexec,orterun,orted,prterun,prted,prte,hydra_pmi_proxy", stem))
+      return process;
   }
   return std::nullopt;
 }
 
-std::vector<int> Host::by_topology(std::vector<int> cpus) const {
-  std::vector<std::tuple<int64_t, int64_t, int>> places;
+std::vector<Cpu> Host::topology(const std::vector<int>& cpus) const {
+  std::vector<Cpu> places;
   for (const int cpu : cpus) {
     const fs::path folder = root_ / fmt::format("sys/devices/system/cpu/cpu{}/topology", cpu);
     // The first of a core's hardware threads stands for the core.
-    places.emplace_back(number_in(folder / "physical_package_id").value_or(0),
-                        number_in(folder / "thread_siblings_list").value_or(cpu), cpu);
+    places.push_back({number_in(folder / "physical_package_id").value_or(0),
+                      number_in(folder / "thread_siblings_list").value_or(cpu), cpu});
   }
   std::sort(places.begin(), places.end());
-  for (size_t i = 0; i < cpus.size(); ++i) cpus[i] = std::get<2>(places[i]);
-  return cpus;
+  return places;
 }
 
 std::vector<fs::path> Host::control_groups(std::string_view controller) const {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/binding.hpp"
+
 namespace scpipe {
 
 // What Linux says of this process and its machine, from /proc and /sys under `root`.
@@ -16,7 +18,7 @@ class Host {
   // The nearest ancestor that is an MPI launcher or its daemon, unless a scheduler's is nearer.
   std::optional<int> launcher_process() const;
   // Sorted by socket and core, so that a run of them shares caches.
-  std::vector<int> by_topology(std::vector<int> cpus) const;
+  std::vector<Cpu> topology(const std::vector<int>& cpus) const;
   // The tightest CPU quota of this process's control groups, in cores.
   std::optional<double> cpu_quota() const;
   // What can be allocated without swapping or passing a control group's limit.

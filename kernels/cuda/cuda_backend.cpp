@@ -29,11 +29,11 @@ cudaDeviceProp properties_of(int device) {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(Communicator& ranks, int index)
+  CudaBackend(Communicator& ranks, int index, const std::string& reductions)
       : ranks_(ranks),
         properties_(properties_of(index)),
         device_(index),
-        collectives_(ranks, properties_.uuid) {
+        collectives_(ranks, properties_, reductions) {
     size_t total = 0;
     check(cudaMemGetInfo(&free_at_start_, &total), "ask about the GPU");
     ranks.barrier();  // ranks that share a GPU have all looked before any allocates
@@ -43,8 +43,9 @@ class CudaBackend final : public Backend {
   std::string description() const override {
     std::string text = fmt::format("cuda on {}", properties_.name);
     if (ranks_.size() == 1) return text;
-    return text + (collectives_.uses_nccl() ? ", with NCCL reductions"
-                                            : ", with MPI reductions since ranks share a GPU");
+    return text + (collectives_.uses_nccl()
+                       ? ", with NCCL reductions"
+                       : ", with MPI reductions since " + collectives_.why_mpi());
   }
   bool has_device() const override { return true; }
   int64_t device_budget(int64_t bytes, double share) const override {
@@ -70,8 +71,7 @@ class CudaBackend final : public Backend {
   }
 
   void all_reduce(int64_t* words, size_t count, Communicator::Reduction how) override {
-    // Loading a library may wait for running kernels, and NCCL's run until their peers answer.
-    if (collectives_.uses_nccl() && warmed_.valid()) warmed_.wait();
+    finish();
     collectives_.all_reduce(words, count, how);
   }
   std::vector<double> values(fixed_point::Sums sums) override {
@@ -81,7 +81,11 @@ class CudaBackend final : public Backend {
     return download(joined.as<double>(), sums.count);
   }
 
-  void finish() override { collectives_.wait_until_connected(); }
+  void finish() override {
+    // Loading a library may wait for running kernels, and NCCL's run until their peers answer.
+    if (collectives_.uses_nccl() && warmed_.valid()) warmed_.wait();
+    collectives_.settle();
+  }
   void prepare_for_pca() override {
     if (warmed_.valid()) return;
     // A failure here comes again, and is reported, when the library is really needed.
@@ -126,14 +130,17 @@ std::string wake_gpu(int node_rank) {
     cuda::select_device(cuda::device_of(node_rank));
     cuda::check(cuda::probe_kernels(), "load scpipe's kernels");
   } catch (const SystemError& error) {
-    return fmt::format("no GPU answers ({})", error.what());
+    return fmt::format(
+        "the GPU can't be used ({}); it takes compute capability 7.5, as of a T4, and a driver for "
+        "CUDA {}",
+        error.what(), CUDART_VERSION / 1000);
   }
   return {};
 }
 
-std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks) {
+std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, const std::string& reductions) {
   cuda::use_device();
-  return std::make_unique<cuda::CudaBackend>(ranks, cuda::device_of(ranks.node_rank()));
+  return std::make_unique<cuda::CudaBackend>(ranks, cuda::device_of(ranks.node_rank()), reductions);
 }
 
 }  // namespace scpipe

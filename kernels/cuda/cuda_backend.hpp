@@ -15,6 +15,6 @@ void configure_cuda();
 std::string wake_gpu(int node_rank);
 
 // Collective, after wake_gpu() has succeeded on every rank.
-std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks);
+std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, const std::string& reductions);
 
 }  // namespace scpipe

@@ -65,7 +65,9 @@ struct DenseAlgebra::Solver {
 DenseAlgebra::DenseAlgebra(std::pmr::memory_resource* device_memory)
     : memory_(device_memory), tile_(device_memory), square_(device_memory) {}
 
-DenseAlgebra::~DenseAlgebra() = default;
+DenseAlgebra::~DenseAlgebra() {
+  try_to_use_device();  // for the libraries' handles
+}
 
 void DenseAlgebra::warm_up(bool with_solver) {
   use_device();

@@ -24,6 +24,11 @@ bool has_attribute(cudaDeviceAttr attribute, int device) {
 
 }  // namespace
 
+cudaError_t try_to_use_device() {
+  thread_local int current = -1;
+  return current == selected_device ? cudaSuccess : cudaSetDevice(current = selected_device);
+}
+
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // clears it
@@ -41,8 +46,7 @@ void select_device(int device) {
 }
 
 void use_device() {
-  thread_local int current = -1;
-  if (current != selected_device) check(cudaSetDevice(current = selected_device), "select the GPU");
+  check(try_to_use_device(), "select the GPU");
 }
 
 Stream::Stream() {
@@ -51,10 +55,12 @@ Stream::Stream() {
 }
 
 Stream::~Stream() {
+  try_to_use_device();
   cudaStreamDestroy(stream_);
 }
 
 void Stream::wait() const {
+  use_device();
   check(cudaGetLastError(), "launch a kernel");
   check(cudaStreamSynchronize(stream_), "run a kernel");
 }
@@ -70,15 +76,18 @@ Event::Event() {
 }
 
 Event::~Event() {
+  try_to_use_device();
   cudaEventDestroy(event_);
 }
 
 void Event::record(cudaStream_t stream) const {
+  use_device();
   check(cudaGetLastError(), "launch a kernel");
   check(cudaEventRecord(event_, stream), "record an event");
 }
 
 void Event::wait() const {
+  use_device();
   check(cudaEventSynchronize(event_), "run a kernel");
 }
 
@@ -94,6 +103,7 @@ DeviceMemory::DeviceMemory(int device) {
 }
 
 DeviceMemory::~DeviceMemory() {
+  try_to_use_device();
   if (pool_ != nullptr) cudaMemPoolDestroy(pool_);
 }
 
@@ -126,6 +136,7 @@ void* DeviceMemory::do_allocate(size_t bytes, size_t /*alignment*/) {
 }
 
 void DeviceMemory::do_deallocate(void* data, size_t /*bytes*/, size_t /*alignment*/) {
+  try_to_use_device();
   if (pool_ == nullptr) {
     cudaFree(data);
   } else {
@@ -158,6 +169,7 @@ void* PinnedMemory::do_allocate(size_t bytes, size_t /*alignment*/) {
 }
 
 void PinnedMemory::do_deallocate(void* data, size_t bytes, size_t /*alignment*/) {
+  try_to_use_device();
   if (!can_register_ || bytes < kLeastRegistered) {
     cudaFreeHost(data);
   } else {

@@ -14,6 +14,8 @@ void check(cudaError_t status, const char* doing);
 // first calls it, since the choice is made for each thread.
 void select_device(int device);
 void use_device();
+// The same for destructors, which can't throw.
+cudaError_t try_to_use_device();
 
 class Stream {
  public:

@@ -15,8 +15,8 @@ SharedLibrary::SharedLibrary(const std::string& name, int major_version)
     handle_ = dlopen(fmt::format("{}/{}", folder, file_).c_str(), RTLD_LAZY);
     if (handle_ != nullptr) return;
   }
-  throw SystemError("can't load {} ({}); add its folder to LD_LIBRARY_PATH, or use --backend cpu",
-                    file_, cause);
+  throw SystemError("can't load {} ({}); add its folder to LD_LIBRARY_PATH{}", file_, cause,
+                    name == "nccl" ? "" : ", or use --backend cpu");
 }
 
 void* SharedLibrary::address(const char* symbol) const {

@@ -86,7 +86,9 @@ SparseAlgebra::SparseAlgebra(const Stream& stream, std::pmr::memory_resource* de
       by_column_(device_memory),
       workspace_(device_memory) {}
 
-SparseAlgebra::~SparseAlgebra() = default;
+SparseAlgebra::~SparseAlgebra() {
+  try_to_use_device();  // for the library's handle
+}
 
 std::byte* SparseAlgebra::workspace(size_t bytes) {
   if (bytes > workspace_.size()) stream_.wait();  // the last call may still be using it

@@ -15,16 +15,6 @@ namespace {
 
 using Weight = Finding::Weight;
 
-bool any_share_a_gpu(const Facts& facts) {
-  std::set<std::string> seen;
-  return std::any_of(facts.ranks.begin(), facts.ranks.end(),
-                     [&](const RankFacts& rank) { return !seen.insert(rank.gpu.identity).second; });
-}
-
-bool needs_nccl(const Facts& facts) {
-  return facts.ranks.size() > 1 && !any_share_a_gpu(facts);
-}
-
 int64_t major_version(const std::string& text) {
   const size_t digit = std::min(text.size(), text.find_first_of("0123456789"));
   return std::strtol(text.c_str() + digit, nullptr, 10);
@@ -168,8 +158,9 @@ class Judge {
     for (const std::string& fault : gpu.missing_libraries)
       of_rank(Weight::problem, fault, kLoadCuda);
     if (!gpu.missing_nccl.empty()) {
-      of_rank(needs_nccl(facts_) ? Weight::problem : Weight::warning,
-              "several GPUs need NCCL: " + gpu.missing_nccl, kLoadCuda);
+      of_rank(Weight::warning,
+              "several GPUs would reduce through MPI, without NCCL: " + gpu.missing_nccl,
+              kLoadCuda);
     }
     const auto used = std::ssize(gpus_of_host_[rank.host]);
     if (const int sharers = ranks_on_gpu_[gpu.identity]; sharers > 1) {
@@ -220,10 +211,7 @@ std::vector<Finding> judge(const Facts& facts, const std::vector<Transfer>& tran
 }
 
 bool can_use_gpus(const Facts& facts) {
-  const bool with_nccl = needs_nccl(facts);
-  return std::all_of(facts.ranks.begin(), facts.ranks.end(), [&](const RankFacts& rank) {
-    return rank.uses_gpu() && (!with_nccl || rank.gpu.missing_nccl.empty());
-  });
+  return std::ranges::all_of(facts.ranks, &RankFacts::uses_gpu);
 }
 
 std::string ranks_text(const std::vector<int>& ranks) {

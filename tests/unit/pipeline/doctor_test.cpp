@@ -66,8 +66,8 @@ TEST_CASE("doctor judges GPUs") {
   }
   SUBCASE("without NCCL") {
     facts.ranks[1].gpu.missing_nccl = "can't load libnccl";
-    check_gravest(facts, Weight::problem, "rank 1: several GPUs need NCCL");
-    CHECK(!can_use_gpus(facts));
+    check_gravest(facts, Weight::warning, "rank 1: several GPUs would reduce through MPI");
+    CHECK(can_use_gpus(facts));
   }
   SUBCASE("without cuBLAS") {
     facts.ranks[2].gpu.missing_libraries = {"can't load libcublas"};

@@ -61,7 +61,8 @@ TEST_CASE_FIXTURE(TextFiles, "a core's hardware threads stay together") {
     write(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
           cpu % 2 == 0 ? "0,2\n" : "1,3\n");
   }
-  CHECK(Host(root()).by_topology({0, 1, 2, 3}) == std::vector{0, 2, 1, 3});
+  CHECK(Host(root()).topology({0, 1, 2, 3}) ==
+        std::vector<Cpu>{{0, 0, 0}, {0, 0, 2}, {0, 1, 1}, {0, 1, 3}});
 }
 
 }  // namespace scpipe

@@ -49,6 +49,37 @@ TEST_CASE("ranks share the cores, and each has at least one thread") {
   CHECK(claim_cores({.keep_binding = true}, alone) == 1);
 }
 
+TEST_CASE("PBS's NCPUS is for each rank") {
+  const cpu_set_t cpus = affinity();
+  Crowd ranks(2);
+  const int unconfined = claim_cores({.keep_binding = true}, ranks);
+  {
+    const ScopedVariable half("NCPUS", std::to_string(CPU_COUNT(&cpus) / 2).c_str());
+    CHECK(claim_cores({.keep_binding = true}, ranks) == unconfined);
+  }
+  const ScopedVariable one("NCPUS", "1");
+  Communicator alone;
+  CHECK(claim_cores({.keep_binding = true}, alone) == 1);
+}
+
+TEST_CASE("a share of memory is of SLURM's allocation") {
+  Crowd ranks(2);
+  const auto limit = [&] {
+    return static_cast<double>(host_memory_limit({.host_memory = {.share = 1}}, ranks) +
+                               resident_bytes());
+  };
+  const double unconfined = limit();
+  {
+    const ScopedVariable all("SLURM_MEM_PER_NODE", "0");
+    CHECK(limit() == doctest::Approx(unconfined).epsilon(0.1));
+  }
+  const ScopedVariable each("SLURM_MEM_PER_CPU", "1024");
+  const ScopedVariable cpus("SLURM_CPUS_ON_NODE", "4");
+  CHECK(limit() == doctest::Approx(0x1p31).epsilon(0.01));
+  const ScopedVariable node("SLURM_MEM_PER_NODE", "3072");
+  CHECK(limit() == doctest::Approx(0x1.8p30).epsilon(0.01));
+}
+
 TEST_CASE("a process without a launcher stays where taskset put it") {
   const cpu_set_t before = affinity();
   cpu_set_t one{};
