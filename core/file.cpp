@@ -17,6 +17,14 @@ void fail_to_write(const std::string& shown, int code) {
                     full ? "; free some space, or choose another folder" : "");
 }
 
+void sync_to_disk(const std::filesystem::path& path, const std::string& shown) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int failure = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+  if (descriptor >= 0) ::close(descriptor);
+  // Some file systems have no such call, and a folder may allow writing but not reading.
+  if (failure != 0 && failure != EINVAL && failure != EACCES) fail_to_write(shown, failure);
+}
+
 File File::open_to_read(const std::filesystem::path& path) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) {

@@ -10,6 +10,9 @@ namespace scpipe {
 // The SystemError for an errno value, with the remedy where the disk is full.
 [[noreturn]] void fail_to_write(const std::string& shown, int code);
 
+// Waits until the disk has a file's content, or a folder's list of names.
+void sync_to_disk(const std::filesystem::path& path, const std::string& shown);
+
 // An open file, read and written at explicit offsets from any number of threads. Failing to open or
 // read an input is a UserError, and failing to write a SystemError; both name the file.
 class File {

@@ -30,10 +30,8 @@ std::pair<size_t, size_t> fingerprint(const Strings& strings) {
 
 class H5adWriter::Files {
  public:
-  Files(std::vector<std::filesystem::path> paths, WriteOptions options, Communicator& ranks)
-      : options_(std::move(options)),
-        ranks_(ranks),
-        staging_(std::move(paths), options_.inputs, ranks) {}
+  Files(output::StagedFiles staging, WriteOptions options, Communicator& ranks)
+      : options_(std::move(options)), ranks_(ranks), staging_(staging) {}
 
   void set_rows(const std::vector<int64_t>& rows_per_file) {
     if (files_ || rows_per_file.size() != staging_.files()) {
@@ -44,6 +42,7 @@ class H5adWriter::Files {
     files_->lay_out([](size_t /*file*/) {
       return std::vector<Node>{{"/", encoded_as("anndata")},
                                {"layers", encoded_as("dict")},
+                               {"obsm", encoded_as("dict")},
                                {"obsp", encoded_as("dict")}};
     });
   }
@@ -77,14 +76,16 @@ class H5adWriter::Files {
   void finish(Annotations annotations) {
     if (ranks_.max(names_repaired_ ? 1 : 0) != 0) output::warn_of_repaired_text("a cell's name");
     std::vector<Node> nodes;
+    output::OwnCategories categories(files().layout(), ranks_);
     const output::Encoder::Rows rows{
-        ranks_, staging_.files(), kNamesPath,
+        ranks_, staging_.files() > 1 ? &categories : nullptr, kNamesPath,
         [&](const Strings& text) { return fingerprint(text) == names_fingerprint_; }};
     output::Encoder by_rows(nodes, rows);
     by_rows.table("obs", std::move(annotations.obs));
     Mapping matrices = by_rows.aligned("obsm", std::move(annotations.obsm), {});
 
     output::Encoder whole(nodes, annotations.keep_none);
+    categories.take_colours(annotations.uns);
     whole.aligned("varm", std::move(annotations.varm), annotations.var.index);
     whole.aligned("varp", std::move(annotations.varp), annotations.var.index);
     whole.table("var", std::move(annotations.var));
@@ -94,17 +95,22 @@ class H5adWriter::Files {
       whole.table("raw/var", std::move(annotations.raw_var));
     }
 
+    std::erase_if(nodes, [](const Node& node) { return node.path == "obsm"; });  // laid out already
     files().write(nodes);
+    files().write_own([&](size_t file) {
+      std::vector<Node> own;
+      output::Encoder encoder(own, false);
+      for (auto& [path, list] : categories.of_file(file)) encoder.element(path, {std::move(list)});
+      for (const auto& [path, texts] : annotations.one_for_each_file) {
+        encoder.element(path, Element::texts({std::string(texts[file])}));
+      }
+      return own;
+    });
     nodes.clear();  // frees their values
     for (Mapping::Entry& entry : matrices.entries) {
       write_sparse_rows(entry.name, std::move(std::get<SparseArray>(entry.element.value)));
     }
-    written_ = files().close(kNamesPath);
-  }
-
-  void commit() {
-    if (!written_) throw std::logic_error("finish comes first");
-    staging_.commit(*written_, options_.threads);
+    files().close(kNamesPath);
   }
 
  private:
@@ -124,7 +130,7 @@ class H5adWriter::Files {
       return key;
     }
     const std::string group = key.substr(0, key.find('/'));
-    if (group == key || (group != "layers" && group != "obsp")) {
+    if (group == key || (group != "layers" && group != "obsm" && group != "obsp")) {
       throw std::logic_error(key + " is no place for a matrix");
     }
     std::vector<std::string>& names = matrix_names_[group];
@@ -148,9 +154,8 @@ class H5adWriter::Files {
 
   WriteOptions options_;
   Communicator& ranks_;
-  output::Staging staging_;
+  output::StagedFiles staging_;
   std::unique_ptr<output::FileSet> files_;
-  std::optional<std::vector<size_t>> written_;  // once they are finished
   std::vector<std::unique_ptr<MatrixSink>> sinks_;
   std::map<std::string, std::vector<std::string>> matrix_names_;
   bool has_raw_ = false;
@@ -159,9 +164,8 @@ class H5adWriter::Files {
   bool names_repaired_ = false;
 };
 
-H5adWriter::H5adWriter(std::vector<std::filesystem::path> paths, WriteOptions options,
-                       Communicator& ranks)
-    : files_(std::make_unique<Files>(std::move(paths), std::move(options), ranks)) {}
+H5adWriter::H5adWriter(output::StagedFiles files, WriteOptions options, Communicator& ranks)
+    : files_(std::make_unique<Files>(files, std::move(options), ranks)) {}
 
 H5adWriter::~H5adWriter() = default;
 
@@ -184,10 +188,6 @@ void H5adWriter::write_cell_names(Strings names) {
 
 void H5adWriter::finish(Annotations annotations) {
   files_->finish(std::move(annotations));
-}
-
-void H5adWriter::commit() {
-  files_->commit();
 }
 
 }  // namespace scpipe

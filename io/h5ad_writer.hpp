@@ -9,6 +9,7 @@
 #include "core/communicator.hpp"
 #include "core/element.hpp"
 #include "core/range.hpp"
+#include "io/output/staging.hpp"
 
 namespace scpipe {
 
@@ -16,8 +17,6 @@ struct WriteOptions {
   bool gzip = false;
   int threads = 1;
   std::filesystem::path scratch = "/tmp";
-  // Never replaced, by whatever path or link an output reaches them.
-  std::vector<std::filesystem::path> inputs;
   // False sends all rows through each file's owner, as on a file system that needs it.
   bool shared_writes = true;
   // A sparse matrix with more entries in one file has 64-bit index arrays.
@@ -34,12 +33,10 @@ class MatrixSink {
 };
 
 // Writes one or more h5ad files from all ranks. Taken in rank order, the ranks' rows are the files'
-// rows in file order. The files appear under their names only in commit(); until then, and after
-// any failure, earlier files are untouched. Calls are collective unless they say otherwise.
+// rows in file order. Calls are collective unless they say otherwise.
 class H5adWriter {
  public:
-  // Checks at once that the paths can be written and are no inputs, and makes missing folders.
-  H5adWriter(std::vector<std::filesystem::path> paths, WriteOptions options, Communicator& ranks);
+  H5adWriter(output::StagedFiles files, WriteOptions options, Communicator& ranks);
   ~H5adWriter();
 
   // How many rows this rank has for each file. Comes before everything below.
@@ -48,9 +45,9 @@ class H5adWriter {
   // As `columns` of a sparse matrix: in each file, as many as the file has rows.
   static constexpr int64_t kSquare = -1;
 
-  // `key` is "X", "layers/NAME", "raw/X" or "obsp/NAME". `row_entries` has the number of entries in
-  // each of this rank's rows. The sink lives as long as the writer. These may be called while other
-  // threads write to earlier sinks or write the names.
+  // `key` is "X", "layers/NAME", "raw/X", "obsm/NAME" or "obsp/NAME". `row_entries` has the number
+  // of entries in each of this rank's rows. The sink lives as long as the writer. These may be
+  // called while other threads write to earlier sinks or write the names.
   MatrixSink& add_sparse(const std::string& key, int64_t columns, DType type,
                          std::span<const uint32_t> row_entries);
   MatrixSink& add_dense(const std::string& key, int64_t columns, DType type);
@@ -68,12 +65,13 @@ class H5adWriter {
     Mapping varm, varp, uns;
     Table raw_var;  // these two are written only if there is a "raw/X"
     Mapping raw_varm;
+    // Texts with one for each file, of which a file gets its own in a list, by their paths.
+    std::vector<std::pair<std::string, Strings>> one_for_each_file;
     // None is left out unless this is set, since anndata opens a file with one only from 0.12 on.
     bool keep_none = false;
   };
   // After the calls above have returned. The files are then whole, and still hidden.
   void finish(Annotations annotations);
-  void commit();
 
  private:
   class Files;

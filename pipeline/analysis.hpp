@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/element.hpp"
+#include "io/output/staging.hpp"
 #include "kernels/view.hpp"
 #include "pipeline/config/config.hpp"
 #include "pipeline/store/block_store.hpp"
@@ -42,7 +43,7 @@ struct Analysis {
   Mapping varm, varp, uns;
 
   // For a stage that writes a file of its own.
-  std::vector<std::filesystem::path> input_files;
+  output::Staging& staging;
   std::filesystem::path scratch;
 
   // A sentence that points to the input's other matrices, where it has any that may hold counts.

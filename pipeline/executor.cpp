@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "core/log.hpp"
+#include "core/log_output.hpp"
 #include "core/progress.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
@@ -77,6 +78,7 @@ class Executor {
     for (size_t i = 0; i < steps.size(); ++i) {
       const Stopwatch stopwatch;
       const size_t stage = steps[i].stage;
+      log::set_activity(times_[stage].label);
       steps[i].step->finish(analysis_);
       steps[i].step.reset();
       times_[stage].seconds += stopwatch.seconds();

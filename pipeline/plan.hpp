@@ -80,9 +80,6 @@ class Plan {
   void then(std::function<void(Analysis&)> prepare);
   // Starts something, such as loading a library, that should be ready when the stage comes.
   void before_the_run(std::function<void(Analysis&)> start);
-  // Comes only once every stage has succeeded and the output is written, so that a failed run
-  // replaces none of a stage's own files.
-  void after_the_run(std::function<void()> end) { endings_.push_back(std::move(end)); }
   // The steps added so far change which cells and genes there are, or the matrix's values.
   void changes_shape();
   void changes_values();
@@ -134,7 +131,6 @@ class Plan {
   const std::set<std::string>& needed_obsp() const { return needed_obsp_; }
   bool needs_counts() const { return needs_counts_; }
   const std::vector<std::string>& labels() const { return labels_; }
-  const std::vector<std::function<void()>>& endings() const { return endings_; }
   // Groups the steps into as few passes as their schedules allow, and gives them up.
   std::vector<PlannedPass> take_passes();
 
@@ -149,7 +145,6 @@ class Plan {
   const ConfigNode* node_ = nullptr;
   std::vector<std::string> labels_;
   std::vector<PlannedStep> early_steps_, steps_;
-  std::vector<std::function<void()>> endings_;
   // How many steps come before each is final.
   size_t shape_final_ = 0, unscaled_final_ = 0, values_final_ = 0;
   int64_t bytes_per_cell_ = 0;

@@ -1,6 +1,7 @@
 #include "pipeline/preparation.hpp"
 
 #include "core/log.hpp"
+#include "core/log_output.hpp"
 #include "core/text.hpp"
 
 namespace scpipe {
@@ -8,6 +9,20 @@ namespace scpipe {
 void Preparation::read_config(const std::filesystem::path& file, const Overrides& overrides) {
   config = load_config(file, overrides, mistakes);
   stages = configure_stages(config.stages, mistakes);
+  for (const std::filesystem::path& path : {config.output.report, config.output.summary}) {
+    if (!path.empty()) other_outputs.push_back(path);
+  }
+  for (const ConfiguredStage& stage : stages) {
+    for (const Option& option : stage.options.all()) {
+      if (!option.is_output) continue;
+      std::filesystem::path& path = *std::get<std::filesystem::path*>(option.target);
+      if (path.empty()) continue;
+      path = config.output.placed(path, stage.given.place_of(option.name));
+      other_outputs.push_back(path);
+    }
+  }
+  log::keep_file_apart_from(config.output.path);
+  for (const std::filesystem::path& path : other_outputs) log::keep_file_apart_from(path);
 }
 
 void Preparation::open_input(int threads) {
@@ -59,13 +74,7 @@ void Preparation::make_plan(int launched) {
 std::vector<std::filesystem::path> Preparation::output_files() const {
   std::vector<std::filesystem::path> files;
   if (output) files = output->paths();
-  for (const std::filesystem::path& path : {config.output.report, config.output.summary}) {
-    if (!path.empty()) files.push_back(path);
-  }
-  for (const ConfiguredStage& stage : stages) {
-    if (!stage.is_complete) continue;
-    for (const std::filesystem::path& path : stage.stage->outputs()) files.push_back(path);
-  }
+  files.insert(files.end(), other_outputs.begin(), other_outputs.end());
   return files;
 }
 

@@ -32,6 +32,7 @@ struct Preparation {
   Mistakes mistakes;
   Config config;
   std::vector<ConfiguredStage> stages;
+  std::vector<std::filesystem::path> other_outputs;  // the report, the summary and the stages' own
   std::optional<Input> input;
   std::vector<std::filesystem::path> input_files;  // which no output may replace
   Lineage lineage;

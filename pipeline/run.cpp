@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/log.hpp"
+#include "core/log_output.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "io/output/targets.hpp"
 #include "kernels/backend_choice.hpp"
 #include "pipeline/executor.hpp"
 #include "pipeline/input/lineage.hpp"
@@ -44,9 +44,9 @@ class Run : Preparation {
     run_stages();
     report_->gather(*input, plan->account(), *analysis_);
     if (output) write();
-    for (const auto& end : plan->endings()) end();
-    report_->write(resolved_config(), times_, since_start_.seconds());
+    report_->write(*staging_, resolved_config(), times_, since_start_.seconds());
     backend_->finish();
+    commit();
     log::info("done in {:.3f} s and {}, with at most {} of host memory a rank",
               since_start_.seconds(), plural(store_->passes(), "pass"),
               as_size(static_cast<double>(ranks.max(peak_resident_bytes()))));
@@ -54,15 +54,24 @@ class Run : Preparation {
 
  private:
   void open_outputs() {
-    if (ranks.is_root()) scpipe::output::vet_targets(output_files(), input_files);
-    if (output) {
-      output->open({config.output.gzip, threads_, config.resources.scratch, input_files}, ranks);
-    }
-    report_.emplace(config, input_files, ranks);
+    const std::vector<std::filesystem::path> files = output_files();
+    for (const std::filesystem::path& file : files) log::keep_file_apart_from(file);
+    staging_.emplace(files, input_files, ranks, config.output.sync);
+    if (output)
+      output->open(*staging_, {config.output.gzip, threads_, config.resources.scratch}, ranks);
+    report_.emplace(config, ranks);
+  }
+
+  void commit() {
+    const Stopwatch stopwatch;
+    staging_->commit(threads_);
+    if (config.output.sync) log::debug("waiting for the disk took {:.3f} s", stopwatch.seconds());
+    if (output) log::info("wrote {}", output->describe());
+    for (const std::filesystem::path& path : other_outputs) log::info("wrote {}", path.string());
   }
 
   void open_backend() {
-    backend_ = choice_->open(threads_);
+    backend_ = choice_->open(threads_, config.resources.reductions);
     log::info("backend: {}; {}, {} a rank", backend_->description(), plural(ranks.size(), "rank"),
               plural(threads_, "thread"));
     const MemoryNeeds needs =
@@ -79,7 +88,7 @@ class Run : Preparation {
                                .obs = std::move(obs),
                                .var = std::move(var),
                                .obsm_cells = all.cells(),
-                               .input_files = input_files,
+                               .staging = *staging_,
                                .scratch = config.resources.scratch,
                                .counts_hint = counts_hint(*input)});
   }
@@ -122,17 +131,17 @@ class Run : Preparation {
 
   void write() {
     const Stopwatch stopwatch;
+    log::set_activity("write");
     analysis_->uns.set(kRecordKey, provenance());
     output->finish(*analysis_, *carry);
     times_.push_back({"write", stopwatch.seconds()});
     log_stage("write", analysis_->count_cells(analysis_->view), analysis_->view.columns(),
               stopwatch.seconds());
-    log::info("wrote {}", output->describe());
-    output.reset();
   }
 
   Stopwatch since_start_;
   int threads_ = 1;
+  std::optional<scpipe::output::Staging> staging_;
   std::optional<BackendChoice> choice_;
   std::unique_ptr<Backend> backend_;
   std::optional<BlockStore> store_;

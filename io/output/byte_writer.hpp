@@ -9,7 +9,7 @@ namespace scpipe::output {
 
 // How the bytes of contiguous datasets reach a staged file, which already has its full length. Any
 // threads and ranks may write different ranges at once.
-void write_bytes(const Staging& staging, size_t file, int64_t address,
+void write_bytes(const StagedFiles& staging, size_t file, int64_t address,
                  std::span<const std::byte> bytes);
 
 }  // namespace scpipe::output

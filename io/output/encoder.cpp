@@ -12,9 +12,8 @@
 namespace scpipe::output {
 namespace {
 
-// Every file repeats the categories of a column; this bounds those made from text, over all files.
+// Every rank holds the categories that are made from text.
 constexpr size_t kMostMadeCategories = size_t{1} << 22;
-constexpr size_t kMostMadeCategoriesAlways = size_t{1} << 14;
 
 int64_t length(size_t size) {
   return static_cast<int64_t>(size);
@@ -131,13 +130,11 @@ void Encoder::column(const std::string& path, const SharedColumn& column) {
   bool masked = column->nullable && (is_text || !is_float(column->values.type));
   if (masked && is_text) masked = ranks().sum(count_kept(column->missing)) > 0;
   if (masked && is_text) {
-    const size_t files = rows_ != nullptr ? rows_->files : 1;
-    const size_t most = std::max(kMostMadeCategories / files, kMostMadeCategoriesAlways);
-    if (std::optional<Column> coded = as_categorical(*column, most, ranks())) {
+    if (std::optional<Column> coded = as_categorical(*column, kMostMadeCategories, ranks())) {
       return categorical(path, std::make_shared<Column>(std::move(*coded)));
     }
     log::warn("{} has missing values among more than {} texts; reading it takes anndata 0.11", path,
-              with_commas(length(most)));
+              with_commas(length(kMostMadeCategories)));
   }
 
   if (masked) {
@@ -157,7 +154,6 @@ void Encoder::column(const std::string& path, const SharedColumn& column) {
 void Encoder::categorical(const std::string& path, const SharedColumn& column) {
   group(path, "categorical");
   nodes_.back().attributes.push_back({"ordered", column->ordered});
-  numbers(path + "/codes", column->values.span(), code_type(column->categories->size()), column);
 
   Column categories = *column->categories;
   categories.nullable = false;
@@ -170,6 +166,14 @@ void Encoder::categorical(const std::string& path, const SharedColumn& column) {
     }
     categories.text = Strings(distinct);
   }
+  // An order is known only from the whole list.
+  if (rows_ != nullptr && rows_->categories != nullptr && !column->ordered) {
+    const auto codes = std::make_shared<Array>(column->values);
+    if (const auto most = rows_->categories->add(path, categories, codes->as<int32_t>())) {
+      return numbers(path + "/codes", codes->span(), code_type(*most), codes);
+    }
+  }
+  numbers(path + "/codes", column->values.span(), code_type(categories.size()), column);
   Encoder(nodes_, keep_none_).element(path + "/categories", {std::move(categories)});
 }
 

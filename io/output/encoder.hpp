@@ -7,6 +7,7 @@
 #include "core/communicator.hpp"
 #include "core/element.hpp"
 #include "io/output/node.hpp"
+#include "io/output/own_categories.hpp"
 
 namespace scpipe::output {
 
@@ -17,10 +18,10 @@ class Encoder {
   // For elements that this rank holds whole.
   Encoder(std::vector<Node>& nodes, bool keep_none) : nodes_(nodes), keep_none_(keep_none) {}
 
-  // The rows of all ranks, on their way to `files` files.
+  // The rows of all ranks.
   struct Rows {
     Communicator& ranks;
-    size_t files;
+    OwnCategories* categories;                      // null for one file
     std::string names_path;                         // the dataset that is every table's index
     std::function<bool(const Strings&)> are_names;  // of this rank's rows
   };

@@ -51,7 +51,7 @@ void check_rows(const Node& node, const std::vector<int64_t>& shape, size_t elem
 
 }  // namespace
 
-FileSet::FileSet(Staging& staging, const std::vector<int64_t>& rows_per_file,
+FileSet::FileSet(const StagedFiles& staging, const std::vector<int64_t>& rows_per_file,
                  const WriteOptions& options, Communicator& ranks)
     : ranks_(ranks),
       threads_(options.threads),
@@ -138,13 +138,21 @@ void FileSet::write(const std::vector<Node>& nodes) {
   parallel_for(tasks.size(), threads_, [&](size_t task, int /*worker*/) { tasks[task](); });
 }
 
-std::vector<size_t> FileSet::close(const std::string& scaffold) {
+void FileSet::write_own(const std::function<std::vector<Node>(size_t)>& nodes) {
+  for (size_t file = 0; file < layout_.files(); ++file) {
+    if (!layout_.owns(file)) continue;
+    for (const Node& node : nodes(file)) {
+      owned_.with_file(file, [&](hid_t handle) { write_node(handle, node, routes_.gzip); });
+    }
+  }
+}
+
+void FileSet::close(const std::string& scaffold) {
   for (const auto& dataset : datasets_) dataset->check_complete();
   courier_.deliver(layout_, ranks_,
                    [&](size_t file, const Parcel& parcel, std::span<const std::byte> content) {
                      datasets_.at(parcel.dataset)->receive(file, parcel, content);
                    });
-  std::vector<size_t> written;
   for (size_t file = layout_.files(); file-- > 0;) {  // the last are still open
     if (layout_.owns(file)) {
       owned_.with_file(file, [&](hid_t handle) {
@@ -153,10 +161,9 @@ std::vector<size_t> FileSet::close(const std::string& scaffold) {
       owned_.close(file);
     }
     if (layout_.owns(file) || (layout_.is_guest(file) && routes_.shared_writes)) {
-      written.push_back(file);
+      routes_.staging.note_written(file);
     }
   }
-  return written;
 }
 
 }  // namespace scpipe::output

@@ -13,8 +13,8 @@ namespace scpipe::output {
 // takes the same few exchanges for any number of files.
 class FileSet {
  public:
-  FileSet(Staging& staging, const std::vector<int64_t>& rows_per_file, const WriteOptions& options,
-          Communicator& ranks);
+  FileSet(const StagedFiles& staging, const std::vector<int64_t>& rows_per_file,
+          const WriteOptions& options, Communicator& ranks);
 
   const RowLayout& layout() const { return layout_; }
   Spread spread(const std::vector<int64_t>& amounts) { return Spread::of(amounts, ranks_); }
@@ -28,9 +28,11 @@ class FileSet {
 
   // Writes the nodes, whole or by rows, on several threads.
   void write(const std::vector<Node>& nodes);
-  // Takes the guests' parcels to the owners, and drops the name `scaffold`. Returns the files that
-  // this rank wrote to.
-  std::vector<size_t> close(const std::string& scaffold);
+  // Writes whole nodes that differ from file to file. Not collective.
+  void write_own(const std::function<std::vector<Node>(size_t file)>& nodes);
+
+  // Takes the guests' parcels to the owners, and drops the name `scaffold`.
+  void close(const std::string& scaffold);
 
  private:
   Communicator& ranks_;

@@ -15,7 +15,7 @@ namespace scpipe::output {
 // output.
 class OwnedFiles {
  public:
-  explicit OwnedFiles(const Staging& staging)
+  explicit OwnedFiles(const StagedFiles& staging)
       : staging_(staging), created_(staging.files(), false) {}
 
   // Creates the file on first use.
@@ -33,7 +33,7 @@ class OwnedFiles {
   Open& open(size_t file);
   void guarded(size_t file, const std::function<void()>& work);
 
-  const Staging& staging_;
+  const StagedFiles& staging_;
   std::vector<bool> created_;
   std::list<Open> open_;  // the last used first
 };

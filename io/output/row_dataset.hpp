@@ -14,7 +14,7 @@ namespace scpipe::output {
 
 // The ways into the files that all datasets share.
 struct Routes {
-  const Staging& staging;
+  const StagedFiles& staging;
   const RowLayout& layout;
   OwnedFiles& owned;
   Courier& courier;

@@ -13,6 +13,7 @@
 #include "core/file.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "core/wire.hpp"
 #include "io/output/targets.hpp"
 
 namespace scpipe::output {
@@ -32,55 +33,44 @@ bool caches_for_each_host(const fs::path& folder) {
          type == kFuse || type == V9FS_MAGIC || type == AFS_SUPER_MAGIC || type == AFS_FS_MAGIC;
 }
 
-// A series of renames that is undone if one fails.
-class Renames {
- public:
-  void make(const fs::path& from, const fs::path& to, const std::string& shown) {
-    std::error_code failure;
-    fs::rename(from, to, failure);
-    if (!failure) {
-      done_.emplace_back(from, to);
-      return;
-    }
-    for (; !done_.empty(); done_.pop_back()) {
-      std::error_code ignored;
-      fs::rename(done_.back().second, done_.back().first, ignored);
-    }
-    fail_to_write(shown, failure.value());
+// The folders that get a new entry with this output: its own, and those above any that is missing.
+void add_changed_folders(const fs::path& output, std::set<fs::path>& folders) {
+  std::error_code ignored;
+  fs::path folder = fs::weakly_canonical(fs::absolute(output).parent_path(), ignored);
+  while (!fs::exists(folder, ignored) && folder.has_relative_path()) {
+    folders.insert(folder = folder.parent_path());
   }
-
- private:
-  std::vector<std::pair<fs::path, fs::path>> done_;
-};
+}
 
 }  // namespace
 
 Staging::Staging(std::vector<fs::path> outputs, const std::vector<fs::path>& inputs,
-                 Communicator& ranks)
-    : outputs_(std::move(outputs)), ranks_(ranks) {
-  std::string names;
+                 Communicator& ranks, bool sync)
+    : outputs_(std::move(outputs)), ranks_(ranks), sync_(sync) {
+  std::vector<fs::path> names;
   if (ranks.is_root()) {
+    vet_targets(outputs_, inputs);
+    for (const fs::path& output : outputs_) add_changed_folders(output, changed_folders_);
     targets_ = checked_targets(outputs_, inputs);
     make_folders();
-    for (const StagingFolder& folder : made_) names += folder.path().string() + '\0';
+    for (const StagingFolder& folder : made_) names.push_back(folder.path());
   }
-  ranks.broadcast(names);
+  broadcast_value(ranks, names);
   ranks.broadcast(folder_of_);
-  const auto exists = [](const fs::path& path) { return access(path.c_str(), F_OK) == 0; };
-  replaces_ = ranks.max(std::any_of(targets_.begin(), targets_.end(), exists) ? 1 : 0) != 0;
-
-  for (size_t begin = 0; begin < names.size(); begin = names.find('\0', begin) + 1) {
-    const fs::path& folder = folders_.emplace_back(&names[begin]);
-    if (ranks.is_root()) continue;
-    if (access(folder.c_str(), W_OK) == 0) {
-      joined_.emplace_back(folder);
-    } else {
-      visible_ = false;
-    }
-  }
   const bool one_host = ranks.node_size() == ranks.size();
-  shared_writes_ = visible_ && (one_host || std::none_of(folders_.begin(), folders_.end(),
-                                                         caches_for_each_host));
+  for (const fs::path& name : names) {
+    const bool is_visible = ranks.is_root() || access(name.c_str(), W_OK) == 0;
+    if (is_visible && !ranks.is_root()) joined_.emplace_back(name);
+    folders_.push_back({name, is_visible, is_visible && (one_host || !caches_for_each_host(name))});
+  }
+}
+
+StagedFiles Staging::files_from(const fs::path& first, size_t count) {
+  return {*this, static_cast<size_t>(std::ranges::find(outputs_, first) - outputs_.begin()), count};
+}
+
+StagedFiles Staging::all_files() {
+  return {*this, 0, outputs_.size()};
 }
 
 void Staging::make_folders() {
@@ -88,6 +78,7 @@ void Staging::make_folders() {
   for (const fs::path& target : targets_) {
     const fs::path parent = target.parent_path();
     if (!folder_for.contains(parent)) {
+      changed_folders_.insert(parent);
       remove_abandoned_staging(parent);
       const auto near = std::find_if(made_.begin(), made_.end(), [&](const StagingFolder& made) {
         return made.reaches(parent);
@@ -101,15 +92,12 @@ void Staging::make_folders() {
 
 // Without the output's extension, so that no search for finished files finds it.
 fs::path Staging::staged(size_t file) const {
-  return folders_[folder_of_[file]] / (std::to_string(file) + ".part");
+  return folders_[folder_of_[file]].path / (std::to_string(file) + ".part");
 }
 
-void Staging::commit(const std::vector<size_t>& written, int threads) {
-  // A crash of the host may cost a new result, but must not trade an earlier one for half a file.
-  parallel_for(replaces_ ? written.size() : 0, threads, [&](size_t i, int /*worker*/) {
-    File file = File::open_to_write(staged(written[i]), shown(written[i]));
-    if (fsync(file.descriptor()) != 0 && errno != EINVAL) fail_to_write(shown(written[i]), errno);
-    file.close();
+void Staging::commit(int threads) {
+  parallel_for(sync_ ? written_.size() : 0, threads, [&](size_t i, int /*worker*/) {
+    sync_to_disk(staged(written_[i]), outputs_[written_[i]].string());
   });
   // From here on, a rank that is stopped must not take files from under the renames.
   for (TemporaryPath& folder : joined_) folder.release();
@@ -119,10 +107,10 @@ void Staging::commit(const std::vector<size_t>& written, int threads) {
   ranks_.barrier();
 }
 
-// One rename is atomic. Of several files, all earlier ones first move aside, so that a run killed
-// in between leaves a set with gaps, and never old and new files side by side.
-void Staging::rename_all() const {
-  const bool several = files() > 1;
+// One rename is atomic. Of several files, all earlier ones first move aside, so that old and new
+// ones never stand side by side, and a journal lets the next run close the gaps.
+void Staging::rename_all() {
+  const bool several = targets_.size() + other_moves_.size() > 1;
   // Two runs that finish together take turns, unless something else keeps the folder locked.
   constexpr double kMostWaitSeconds = 10;
   FileLock turn(targets_[0].parent_path(), O_RDONLY | O_DIRECTORY);
@@ -133,17 +121,41 @@ void Staging::rename_all() const {
   }
 
   const auto uninterrupted = postpone_exit();
-  Renames renames;
-  for (size_t file = 0; file < files(); ++file) {
+  std::vector<Move> moves;
+  std::vector<Move> lasting = other_moves_;
+  for (size_t file = 0; file < targets_.size(); ++file) {
+    lasting.push_back({staged(file), targets_[file]});
     std::error_code ignored;
     const fs::file_status earlier = fs::status(targets_[file], ignored);
     if (!fs::is_regular_file(earlier)) continue;
     fs::permissions(staged(file), earlier.permissions(), ignored);
-    if (several) renames.make(targets_[file], staged(file).replace_extension("old"), shown(file));
+    if (several) moves.push_back({targets_[file], staged(file).replace_extension(kEarlierEnding)});
   }
-  for (size_t file = 0; file < files(); ++file) {
-    renames.make(staged(file), targets_[file], shown(file));
+  moves.insert(moves.end(), lasting.begin(), lasting.end());
+  for (const StagingFolder& folder : made_) {
+    if (several) write_journal(folder.path(), lasting, sync_);
   }
+
+  for (auto move = moves.begin(); move != moves.end(); ++move) {
+    if (std::rename(move->from.c_str(), move->to.c_str()) == 0) continue;
+    const int failure = errno;
+    const bool is_undone = std::all_of(
+        std::reverse_iterator(move), moves.rend(),
+        [](const Move& made) { return std::rename(made.to.c_str(), made.from.c_str()) == 0; });
+    for (StagingFolder& folder : made_)
+      is_undone ? remove_journal(folder.path()) : folder.abandon();
+    fail_to_write((move->to.extension() == kEarlierEnding ? move->from : move->to).string(),
+                  failure);
+  }
+  for (const Move& move : other_moves_) changed_folders_.insert(move.to.parent_path());
+  for (const fs::path& folder : changed_folders_) {
+    if (sync_) sync_to_disk(folder, folder.string());
+  }
+}
+
+bool StagedFiles::all_folders(bool Staging::Folder::*quality) const {
+  return std::ranges::all_of(std::span(staging_->folder_of_).subspan(first_, count_),
+                             [&](uint32_t folder) { return staging_->folders_[folder].*quality; });
 }
 
 }  // namespace scpipe::output

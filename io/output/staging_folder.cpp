@@ -5,12 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/log.hpp"
+#include "io/output/journal.hpp"
 
 namespace scpipe::output {
 namespace {
@@ -21,6 +24,13 @@ constexpr std::string_view kPrefix = ".scpipe-staging-";
 constexpr std::string_view kRandomPart = "XXXXXX";
 constexpr std::string_view kLockName = "lock";
 
+bool holds_earlier_files(const fs::path& folder) {
+  std::error_code ignored;
+  return std::ranges::any_of(
+      fs::directory_iterator(folder, ignored),
+      [](const fs::directory_entry& entry) { return entry.path().extension() == kEarlierEnding; });
+}
+
 void remove_if_abandoned(const fs::path& folder) {
   std::error_code ignored;
   if (fs::is_empty(folder, ignored)) {
@@ -29,8 +39,16 @@ void remove_if_abandoned(const fs::path& folder) {
   }
   // The lock is a folder's first file, so one without it was being removed.
   FileLock lock(folder / kLockName, O_RDWR | O_NOFOLLOW);
-  if (lock.is_open() ? lock.try_to_take() == FileLock::State::held : errno == ENOENT) {
-    fs::remove_all(folder, ignored);
+  if (!lock.is_open()) {
+    if (errno == ENOENT) fs::remove_all(folder, ignored);
+  } else if (lock.try_to_take() == FileLock::State::held) {
+    if (has_journal(folder) ? finish_journal(folder) : !holds_earlier_files(folder)) {
+      fs::remove_all(folder, ignored);
+    } else {
+      log::warn(
+          "{} may have the only copies of a killed run's files; take what you need, and remove it",
+          folder.string());
+    }
   }
 }
 

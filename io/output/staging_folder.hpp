@@ -24,12 +24,17 @@ class FileLock {
   int descriptor_;
 };
 
+// Of an earlier output that has made way.
+inline constexpr const char* kEarlierEnding = ".old";
+
 // A hidden folder for one run's unfinished files. A lock inside shows that the run is alive.
 class StagingFolder {
  public:
   explicit StagingFolder(const std::filesystem::path& parent);
 
   const std::filesystem::path& path() const { return folder_->path(); }
+  // Leaves it for the next run.
+  void abandon() { folder_->release(); }
   // Whether a file can be renamed from here to that folder.
   bool reaches(const std::filesystem::path& folder) const;
 
@@ -39,7 +44,8 @@ class StagingFolder {
   std::optional<FileLock> lock_;
 };
 
-// Removes the staging folders in `parent` that killed runs left behind.
+// Removes the staging folders in `parent` that killed runs left behind, after finishing the renames
+// that one had begun.
 void remove_abandoned_staging(const std::filesystem::path& parent);
 
 }  // namespace scpipe::output

@@ -130,7 +130,8 @@ void write_list_parquet(const ListFiles& files,
                         Communicator& ranks) {
   std::vector<std::filesystem::path> paths = files.shards;
   paths.push_back(files.gene_table);
-  output::Staging staging(paths, {}, ranks);
+  output::Staging outputs(paths, {}, ranks);
+  const output::StagedFiles staging = outputs.all_files();
   const size_t writers = ranks.min(staging.is_visible() ? 1 : 0) != 0 ? ranks.size() : 1;
   const Properties properties = properties_for(files.gzip);
 
@@ -141,7 +142,6 @@ void write_list_parquet(const ListFiles& files,
   };
   std::deque<RowGroupJoiner> joiners;
   std::vector<Task> tasks;
-  std::vector<size_t> written;
   for (size_t shard = 0; shard < files.shards.size(); ++shard) {
     if (static_cast<int>(shard % writers) != ranks.rank()) continue;
     const int64_t groups = std::max<int64_t>(1, divide_up(files.rows[shard], kRowsPerGroup));
@@ -149,7 +149,7 @@ void write_list_parquet(const ListFiles& files,
     for (int64_t group = 0; group < groups; ++group) {
       tasks.push_back({&joiners.back(), shard, group});
     }
-    written.push_back(shard);
+    staging.note_written(shard);
   }
   parallel_for(tasks.size(), threads, [&](size_t index, int worker) {
     const Task& task = tasks[index];
@@ -158,10 +158,11 @@ void write_list_parquet(const ListFiles& files,
     task.joiner->add(task.group, encode_cells(rows_of(task.shard, rows, worker), properties));
   });
   if (ranks.is_root()) {
-    written.push_back(files.shards.size());
-    RowGroupJoiner(staging, written.back(), 1, properties).add(0, encode_genes(files, properties));
+    staging.note_written(files.shards.size());
+    RowGroupJoiner(staging, files.shards.size(), 1, properties)
+        .add(0, encode_genes(files, properties));
   }
-  staging.commit(written, threads);
+  outputs.commit(threads);
 }
 
 }  // namespace scpipe

@@ -22,7 +22,7 @@ struct EncodedRowGroup {
 // writer takes one at a time. Pages hold no offsets, so only the footer has to be made anew.
 class RowGroupJoiner {
  public:
-  RowGroupJoiner(const output::Staging& staging, size_t file, size_t groups,
+  RowGroupJoiner(const output::StagedFiles& staging, size_t file, size_t groups,
                  std::shared_ptr<parquet::WriterProperties> properties)
       : staging_(staging), file_(file), groups_(groups), properties_(std::move(properties)) {}
 
@@ -34,7 +34,7 @@ class RowGroupJoiner {
   void list_in_footer(const parquet::RowGroupMetaData& group, int64_t shift);
   void write_footer();
 
-  const output::Staging& staging_;
+  const output::StagedFiles& staging_;
   size_t file_;
   size_t groups_;
   std::shared_ptr<parquet::WriterProperties> properties_;

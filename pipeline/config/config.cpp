@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "core/error.hpp"
-#include "core/log_output.hpp"
 #include "core/text.hpp"
 #include "pipeline/config/keys.hpp"
 #include "pipeline/config/scalars.hpp"
@@ -35,7 +34,9 @@ class Resolver {
       : keys_(keys), flags_(flags), folder_(std::move(folder)), mistakes_(mistakes) {}
 
   InputConfig input(const ConfigNode& node) const {
-    InputConfig input{.var_names = keys_.var_names.value_or(""),
+    InputConfig input{.values = keys_.values,
+                      .subset = keys_.subset,
+                      .var_names = keys_.var_names.value_or(""),
                       .outer_join = keys_.join == "outer",
                       .join_on = keys_.join_on.value_or(""),
                       .shard_key = keys_.shard_key.value_or(""),
@@ -55,14 +56,14 @@ class Resolver {
     return input;
   }
 
-  OutputConfig output(const ConfigNode& node) const {
+  // `in_file` is the section before any flag changed it.
+  OutputConfig output(const ConfigNode& node, const ConfigNode& in_file) const {
     OutputConfig output{.x = std::nullopt,
                         .keep_counts = keys_.keep_counts,
                         .keep_raw = keys_.keep_raw,
                         .gzip = keys_.compression == "gzip",
+                        .sync = keys_.sync,
                         .node = node};
-    if (keys_.report) output.report = resolve(node, "report", *keys_.report);
-    if (keys_.summary) output.summary = resolve(node, "summary", *keys_.summary);
     for (const Values values : {Values::counts, Values::unscaled, Values::final}) {
       if (keys_.x == kValuesNames.at(static_cast<size_t>(values))) output.x = values;
     }
@@ -76,15 +77,24 @@ class Resolver {
       output.path =
           flags_.output ? resolve_path(fs::current_path(), path) : resolve(node, "path", path);
     }
-    for (const fs::path& file : {fs::path(output.path), output.report, output.summary}) {
-      log::keep_file_apart_from(file);
+    if (!output.path.empty() && (flags_.output || is_flag(written.place))) {
+      const std::string own = (in_file.kind == Kind::map ? section(in_file, "path") : in_file).text;
+      const bool has_own = !own.empty() && lower_case(own) != "none";
+      output.replaced_path = has_own ? resolve_path(folder_, own).string() : "";
     }
+    const auto beside = [&](const char* key, const ConfigKeys::Text& file) {
+      return file ? output.placed(resolve(node, key, *file), node.place_of(key)) : fs::path();
+    };
+    output.report = beside("report", keys_.report);
+    output.summary = beside("summary", keys_.summary);
     return output;
   }
 
   ResourceConfig resources(const ConfigNode& node) const {
-    ResourceConfig resources{
-        .backend = keys_.backend, .keep_binding = keys_.binding == "keep", .node = node};
+    ResourceConfig resources{.backend = keys_.backend,
+                             .reductions = keys_.reductions,
+                             .keep_binding = keys_.binding == "keep",
+                             .node = node};
     if (keys_.threads != "auto") {
       const int64_t threads = parse_integer(keys_.threads).value_or(0);
       if (threads >= 1 && threads <= kMostThreads) {
@@ -183,6 +193,8 @@ void spell_input(const InputConfig& input, ConfigKeys& keys) {
     keys.sheet_path = as_glob(input.samples->path);
   }
   keys.matrix = input.read.matrix;
+  keys.values = input.values;
+  keys.subset = input.subset;
   keys.var_names = unless_empty(input.var_names);
   keys.join = input.outer_join ? "outer" : "inner";
   keys.join_on = unless_empty(input.join_on);
@@ -203,12 +215,14 @@ void spell_output(const OutputConfig& output, ConfigKeys& keys) {
   keys.keep_counts = output.keep_counts;
   keys.keep_raw = output.keep_raw;
   keys.compression = output.gzip ? "gzip" : "none";
+  keys.sync = output.sync;
   keys.report = unless_empty(output.report.string());
   keys.summary = unless_empty(output.summary.string());
 }
 
 void spell_resources(const ResourceConfig& resources, ConfigKeys& keys) {
   keys.backend = resources.backend;
+  keys.reductions = resources.reductions;
   if (resources.threads) keys.threads = std::to_string(*resources.threads);
   keys.binding = resources.keep_binding ? "keep" : "auto";
   keys.gpu_memory = to_text(resources.gpu_memory);
@@ -218,10 +232,15 @@ void spell_resources(const ResourceConfig& resources, ConfigKeys& keys) {
 
 }  // namespace
 
+fs::path OutputConfig::placed(const fs::path& file, const std::string& place) const {
+  return replaced_path && !is_flag(place) ? moved_along(file, *replaced_path, path) : file;
+}
+
 Config load_config(const fs::path& file, const Overrides& overrides, Mistakes& mistakes) {
   ConfigNode root = read_yaml(file, mistakes);
   ConfigKeys keys;
   const SetFlags flags(overrides.settings, keys.top, mistakes);
+  const ConfigNode output_in_file = section(root, "output");
   flags.apply_to_sections(root);
   keys.top.parse(root, "", mistakes);
   if (root.kind == Kind::scalar || root.kind == Kind::list) mistakes.throw_if_any();
@@ -236,7 +255,7 @@ Config load_config(const fs::path& file, const Overrides& overrides, Mistakes& m
   const Resolver resolver(keys, overrides, folder, mistakes);
   return {.file = file,
           .input = resolver.input(section(root, "input")),
-          .output = resolver.output(section(root, "output")),
+          .output = resolver.output(section(root, "output"), output_in_file),
           .resources = resolver.resources(section(root, "resources")),
           .stages = std::move(keys.stages)};
 }

@@ -24,6 +24,8 @@ struct InputConfig {
   std::vector<PathPattern> paths;
   std::optional<SampleSheet> samples;
   ReadOptions read;  // its scratch and threads are filled in when the run starts
+  std::string values = "auto";
+  std::optional<bool> subset;
   std::string var_names;
   bool outer_join = false;
   std::string join_on;
@@ -43,12 +45,20 @@ struct OutputConfig {
   bool keep_counts = false;
   std::optional<bool> keep_raw;  // unless given: as far as the results name genes that X lacks
   bool gzip = false;
+  bool sync = true;
   std::filesystem::path report, summary;  // empty unless asked for
+  // Where a flag replaced `path`: the file's own, which may be empty.
+  std::optional<std::string> replaced_path;
   ConfigNode node;
+
+  // Another file of the run, named at `place`. It follows an output that a flag has moved, so that
+  // a second try doesn't replace the first one's.
+  std::filesystem::path placed(const std::filesystem::path& file, const std::string& place) const;
 };
 
 struct ResourceConfig {
   std::string backend = "auto";  // auto, cuda or cpu
+  std::string reductions = "auto";
   std::optional<int> threads;
   bool keep_binding = false;
   MemoryLimit gpu_memory{.share = 0.9};

@@ -19,11 +19,18 @@ ConfigKeys::ConfigKeys() {
       "samples", samples,
       "a sample sheet in place of paths: a shard for each row, and its columns become obs");
   input.add("matrix", matrix, "X, raw or layers/NAME; of a list, the first that a shard has");
+  input.add("values", values, "what that matrix holds, where its values don't tell")
+      .one_of({"auto", "counts", "normalised", "logged", "scaled"});
+  input
+      .add("subset", subset,
+           "whether it has only a chosen few of the genes, such as the variable ones")
+      .by_default("as the file shows");
   input.add("var_names", var_names, "a var column to name genes by");
   input
       .add("join", join, "inner keeps the genes that all shards have, and outer those that any has")
       .one_of({"inner", "outer"});
-  input.add("join_on", join_on, "a var column to match genes by, in place of their names");
+  input.add("join_on", join_on, "a var column to match genes by, or _index for their stored names")
+      .by_default("their ids where every shard has them, and else their names");
   input.add("shard_key", shard_key, "a new obs column that names each cell's shard");
   input.add("obs_names", obs_names,
             "a template for cell names, of {shard}, {name} and obs columns");
@@ -52,15 +59,19 @@ ConfigKeys::ConfigKeys() {
   output.add("keep_raw", keep_raw, "whether to add raw: the unscaled values of all filtered genes")
       .by_default("only X's genes and the top markers, if X lacks any of those");
   output.add("compression", compression, "how to compress arrays").one_of({"none", "gzip"});
+  output.add("sync", sync, "whether to wait until the disk has the files; false is for timing");
   output.add("report", report, "an HTML page about the run");
   output.add("summary", summary, "a JSON file with the report's numbers");
 
   resources.add("backend", backend, "where to compute; auto takes CUDA where a GPU answers")
       .one_of({"auto", "cuda", "cpu"});
+  resources
+      .add("reductions", reductions, "how GPUs add up their sums; auto takes NCCL where it works")
+      .one_of({"auto", "nccl", "mpi"});
   resources.add("threads", threads,
                 "a rank's threads; auto is its share of the cores, within a container's CPU quota "
                 "and a scheduler's allocation");
-  resources.add("binding", binding, "whether a rank widens the launcher's binding to cores")
+  resources.add("binding", binding, "whether a rank that the launcher bound to one core takes more")
       .one_of({"auto", "keep"});
   resources.add("gpu_memory", gpu_memory,
                 "a rank's GPU memory: a size, or a share of what is free");

@@ -23,6 +23,8 @@ struct ConfigKeys {
   std::vector<std::string> paths;
   Text sheet_table, sheet_id, sheet_path;
   std::vector<std::string> matrix = ReadOptions().matrix;
+  std::string values = "auto";
+  std::optional<bool> subset;
   Text var_names, join_on, shard_key, obs_names, genome, genes;
   std::string join = "inner";
   std::vector<std::string> carry{"obs",  "var",    "obsm", "varm", "obsp",
@@ -34,8 +36,10 @@ struct ConfigKeys {
   bool keep_counts = false;
   std::optional<bool> keep_raw;
   std::string compression = "none";
+  bool sync = true;
 
   std::string backend = "auto";
+  std::string reductions = "auto";
   std::string threads = "auto";
   std::string binding = "auto";
   std::string gpu_memory = to_text(ResourceConfig().gpu_memory);

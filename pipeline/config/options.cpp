@@ -232,6 +232,11 @@ Option& Option::above(double bound) {
   return *this;
 }
 
+Option& Option::output() {
+  is_output = true;
+  return *this;
+}
+
 Option& Option::required() {
   is_required = true;
   return *this;

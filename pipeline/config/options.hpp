@@ -39,6 +39,7 @@ struct Option {
   std::vector<std::string> choices;
   std::optional<double> least, most, exclusive_least;
   bool is_required = false;
+  bool is_output = false;    // a path that the stage writes to
   std::string default_text;  // for the reference, where the variable's first value doesn't say
 
   // On a list, these hold for each element.
@@ -47,6 +48,7 @@ struct Option {
   Option& at_most(double bound);
   Option& above(double bound);
   Option& required();
+  Option& output();
   Option& by_default(std::string text);
 };
 

@@ -219,9 +219,13 @@ void SetFlags::apply_to_stages(std::vector<StageConfig>& stages) const {
   }
 }
 
+bool is_flag(const std::string& place) {
+  return place.starts_with(kPlacePrefix);
+}
+
 std::filesystem::path base_folder(const std::string& place,
                                   const std::filesystem::path& config_folder) {
-  return place.starts_with(kPlacePrefix) ? std::filesystem::current_path() : config_folder;
+  return is_flag(place) ? std::filesystem::current_path() : config_folder;
 }
 
 }  // namespace scpipe

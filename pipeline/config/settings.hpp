@@ -30,6 +30,9 @@ class SetFlags {
   std::vector<Flag> of_sections_, of_stages_;
 };
 
+// Whether the place is one of these flags.
+bool is_flag(const std::string& place);
+
 // What a path that was written at `place` is relative to: for a flag, the working folder.
 std::filesystem::path base_folder(const std::string& place,
                                   const std::filesystem::path& config_folder);

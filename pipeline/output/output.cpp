@@ -12,7 +12,6 @@
 namespace scpipe {
 namespace {
 
-constexpr std::string_view kShardMark = "{shard}";
 constexpr double kLargeDenseBytes = 2e9;
 
 bool is_per_shard(const OutputConfig& config) {
@@ -26,11 +25,7 @@ std::vector<std::filesystem::path> output_paths(const OutputConfig& config, cons
     std::string name = shard.name;  // a sample id is text, and never a way out of the folder
     std::replace(name.begin(), name.end(), '/', '_');
     if (name == "." || name == "..") name.assign(name.size(), '_');
-    std::string path = config.path;
-    for (size_t at = 0; (at = path.find(kShardMark, at)) != std::string::npos; at += name.size()) {
-      path.replace(at, kShardMark.size(), name);
-    }
-    paths.emplace_back(path);
+    paths.emplace_back(with_shard(config.path, name));
   }
   return paths;
 }
@@ -93,8 +88,8 @@ Output::Output(const OutputConfig& config, Input& input, Lineage inherited)
       paths_(output_paths(config, input)),
       inherited_(inherited) {}
 
-void Output::open(WriteOptions options, Communicator& ranks) {
-  writer_.emplace(paths_, std::move(options), ranks);
+void Output::open(output::Staging& staging, WriteOptions options, Communicator& ranks) {
+  writer_.emplace(staging.files_from(paths_.front(), paths_.size()), std::move(options), ranks);
 }
 
 void Output::plan(Plan& plan) {
@@ -221,7 +216,6 @@ void Output::finish(Analysis& analysis, Carry& carry) {
   carry.write(analysis, *writer_, is_per_shard(config_), annotations);
   if (raw_var) annotations.raw_var = std::move(*raw_var);
   writer_->finish(std::move(annotations));
-  writer_->commit();
 }
 
 std::string Output::describe() const {

@@ -23,14 +23,13 @@ class Output {
   void plan(Plan& plan);
   // The size of the files, less what is carried, if no filter drops a cell.
   int64_t likely_bytes(const Plan& plan) const;
-  // Collective. Checks at once that the files can be written.
-  void open(WriteOptions options, Communicator& ranks);
+  void open(output::Staging& staging, WriteOptions options, Communicator& ranks);
   // Whether it reads the blocks after its step.
   bool writes_matrix() const { return x_ || keep_counts_ || config_.keep_raw == true; }
   // What X holds, as the config calls it.
   std::string x_name() const;
   Lineage lineage(const Analysis& analysis) const;
-  // Collective. Empties the analysis, and gives the files their names.
+  // Collective. Empties the analysis.
   void finish(Analysis& analysis, Carry& carry);
   // For the log.
   std::string describe() const;

@@ -29,18 +29,16 @@ struct Report::State {
   Config config;
   Communicator& ranks;
   std::vector<fs::path> paths;
-  std::optional<output::Staging> staging;
   report::Summary summary;
   double seconds = 0;
 };
 
-Report::Report(const Config& config, const std::vector<fs::path>& inputs, Communicator& ranks) {
+Report::Report(const Config& config, Communicator& ranks) {
   std::vector<fs::path> paths{config.output.report, config.output.summary};
   std::erase(paths, fs::path());
   if (paths.empty()) return;
   state_ = std::make_unique<State>(config, ranks);
-  state_->paths = paths;
-  state_->staging.emplace(std::move(paths), inputs, ranks);
+  state_->paths = std::move(paths);
 }
 
 Report::~Report() = default;
@@ -53,11 +51,10 @@ void Report::gather(const Input& input, const Account& account, Analysis& analys
   log::debug("gathering the report took {:.3f} s", state_->seconds);
 }
 
-void Report::write(const std::string& resolved_config, const std::vector<StageTime>& times,
-                   double seconds) {
+void Report::write(output::Staging& staging, const std::string& resolved_config,
+                   const std::vector<StageTime>& times, double seconds) {
   if (!state_) return;
-  auto& [config, ranks, paths, staging, summary, gathering] = *state_;
-  std::vector<size_t> written;
+  auto& [config, ranks, paths, summary, gathering] = *state_;
   if (ranks.is_root()) {
     summary.config = resolved_config;
     summary.warnings = log::warnings();
@@ -65,15 +62,14 @@ void Report::write(const std::string& resolved_config, const std::vector<StageTi
     summary.times = times;
     summary.times.push_back({"report", gathering});
     summary.filters = report::filters_of(config.stages, summary);
-    for (size_t file = 0; file < paths.size(); ++file) {
-      const bool is_page = paths[file] == config.output.report;
-      write_file(staging->staged(file), staging->shown(file),
-                 is_page ? report::page_text(summary) : report::summary_text(summary));
-      written.push_back(file);
+    for (const fs::path& path : paths) {
+      const output::StagedFiles file = staging.files_from(path);
+      write_file(file.staged(0), file.shown(0),
+                 path == config.output.report ? report::page_text(summary)
+                                              : report::summary_text(summary));
+      file.note_written(0);
     }
   }
-  staging->commit(written, 1);
-  for (const fs::path& path : paths) log::info("wrote {}", path.string());
   state_.reset();
 }
 

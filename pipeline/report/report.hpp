@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/output/staging.hpp"
 #include "pipeline/account.hpp"
 #include "pipeline/executor.hpp"
 
@@ -14,16 +15,14 @@ namespace scpipe {
 // for neither.
 class Report {
  public:
-  // Checks at once that the files can be written, and that they are none of `inputs`.
-  Report(const Config& config, const std::vector<std::filesystem::path>& inputs,
-         Communicator& ranks);
+  Report(const Config& config, Communicator& ranks);
   ~Report();
 
   // After the stages, and before the output empties the analysis.
   void gather(const Input& input, const Account& account, Analysis& analysis);
-  // Once the output has its name. `times` are those of starting, the stages, loading and writing.
-  void write(const std::string& resolved_config, const std::vector<StageTime>& times,
-             double seconds);
+  // `times` are those of starting, the stages, loading and writing.
+  void write(output::Staging& staging, const std::string& resolved_config,
+             const std::vector<StageTime>& times, double seconds);
 
  private:
   struct State;

@@ -71,7 +71,8 @@ std::vector<fs::path> shard_paths(const std::string& pattern, int64_t shards) {
 void write_h5ad(const Model& model, const std::vector<fs::path>& paths, WriteOptions options,
                 Communicator& ranks) {
   const int threads = options.threads;
-  H5adWriter writer(paths, std::move(options), ranks);
+  output::Staging staging(paths, {}, ranks);
+  H5adWriter writer(staging.all_files(), std::move(options), ranks);
   const int64_t cells = model.shape().cells;
   const Range mine = part_of(cells, ranks.rank(), ranks.size());
   const auto step = static_cast<int64_t>(kDrawsPerTask / model.typical_draws()) + 1;
@@ -103,7 +104,7 @@ void write_h5ad(const Model& model, const std::vector<fs::path>& paths, WriteOpt
                counts[worker].indices, counts[worker].values.span());
   });
   writer.finish({.obs = model.obs(mine), .var = model.var()});
-  writer.commit();
+  staging.commit(threads);
 }
 
 void write_parquet(const Model& model, ListFiles files, int threads, Communicator& ranks) {

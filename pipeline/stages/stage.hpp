@@ -17,8 +17,6 @@ class Stage {
   virtual void check(const ConfigNode& /*node*/, Mistakes& /*mistakes*/) {}
   // The files that it reads, which no output may replace.
   virtual std::vector<std::filesystem::path> inputs() const { return {}; }
-  // The files that it writes itself.
-  virtual std::vector<std::filesystem::path> outputs() const { return {}; }
   // Checks its needs against the forecast, adds what it yields to it, and adds its steps.
   virtual void plan(Plan& plan) = 0;
 };

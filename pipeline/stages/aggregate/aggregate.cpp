@@ -34,9 +34,8 @@ class ResultFile {
   ResultFile(const Settings& settings, const Analysis& analysis)
       : functions_(settings.functions),
         threads_(analysis.threads),
-        writer_({settings.path},
-                {.threads = threads_, .scratch = analysis.scratch, .inputs = analysis.input_files},
-                alone_) {}
+        writer_(analysis.staging.files_from(settings.path),
+                {.threads = threads_, .scratch = analysis.scratch}, alone_) {}
 
   void lay_out(int64_t rows, int64_t columns) {
     constexpr double kLargeBytes = 2e9;
@@ -71,8 +70,6 @@ class ResultFile {
     writer_.write_cell_names(std::exchange(obs.index, {}));
     writer_.finish({.obs = std::move(obs), .var = std::move(var)});
   }
-
-  void commit() { writer_.commit(); }
 
  private:
   const Functions& functions_;
@@ -212,7 +209,8 @@ class Aggregate final : public Stage {
     options.add("by", settings_.by, "The obs columns whose combinations of values are the groups")
         .required();
     options.add("path", settings_.path, "The h5ad file to write, with a row for each group")
-        .required();
+        .required()
+        .output();
     options.add("func", settings_.functions.names, "What to compute, a layer each; sum is also X")
         .one_of({"sum", "mean", "var", "count_nonzero"});
     options.add("dof", settings_.functions.dof, "var divides by the number of cells less this")
@@ -244,8 +242,6 @@ class Aggregate final : public Stage {
     }
   }
 
-  std::vector<std::filesystem::path> outputs() const override { return {settings_.path}; }
-
   void plan(Plan& plan) override {
     settings_.values.plan(plan);
     // It ends the pass, since it takes memory that a later step of the pass might need.
@@ -264,10 +260,6 @@ class Aggregate final : public Stage {
     }
     plan.before_the_run([this](Analysis& analysis) {
       if (analysis.ranks.is_root()) file_ = std::make_unique<ResultFile>(settings_, analysis);
-    });
-    plan.after_the_run([this] {
-      if (file_) file_->commit();
-      log::info("wrote {}", settings_.path.string());
     });
     plan.add(std::make_unique<SumGroups>(settings_, file_), schedule);
 

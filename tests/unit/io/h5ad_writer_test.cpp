@@ -91,7 +91,8 @@ void write_rank(const fs::path& folder, const Launch& launch, const WriteOptions
     }
   }
   const Cells cells(mine);
-  H5adWriter writer(paths, options, ranks);
+  output::Staging staging(paths, {}, ranks);
+  H5adWriter writer(staging.all_files(), options, ranks);
   writer.set_rows(rows);
   std::thread names([&] { writer.write_cell_names(Strings(cells.names)); });
   MatrixSink& sparse = writer.add_sparse("X", kGenes, DType::f64, cells.entries);
@@ -104,7 +105,7 @@ void write_rank(const fs::path& folder, const Launch& launch, const WriteOptions
   });
   names.join();
   writer.finish(cells.annotations());
-  writer.commit();
+  staging.commit(2);
 }
 
 // Returns rank 0's number of collective calls.
@@ -235,7 +236,8 @@ TEST_CASE("a matrix with unwritten rows never becomes a file") {
   const TextFiles folder;
   Communicator alone;
   {
-    H5adWriter writer({path_of(folder.root(), 0)}, {}, alone);
+    output::Staging staging({path_of(folder.root(), 0)}, {}, alone);
+    H5adWriter writer(staging.all_files(), {}, alone);
     writer.set_rows({2});
     writer.write_cell_names(Strings(Cells({0, 2}).names));
     const float value = 1;

@@ -27,9 +27,12 @@ struct Folder : TextFiles {
     for (const auto& entry : fs::directory_iterator(root())) all.insert(entry.path().filename());
     return all;
   }
-  static void fill(const Staging& staging, const std::string& text) {
-    for (size_t file = 0; file < staging.files(); ++file)
-      std::ofstream(staging.staged(file)) << text;
+  static void fill(Staging& staging, const std::string& text) {
+    const StagedFiles all = staging.all_files();
+    for (size_t file = 0; file < all.files(); ++file) {
+      std::ofstream(all.staged(file)) << text;
+      all.note_written(file);
+    }
   }
 
   Communicator alone;
@@ -38,7 +41,7 @@ struct Folder : TextFiles {
 TEST_CASE_FIXTURE(Folder, "outputs appear, and replace earlier ones, only on commit") {
   fs::permissions(write("a", "old"), fs::perms::owner_read | fs::perms::owner_write);
   {
-    const Staging abandoned({at("a"), at("b")}, {}, alone);
+    Staging abandoned({at("a"), at("b")}, {}, alone);
     fill(abandoned, "lost");
   }
   CHECK(names() == Names{"a"});
@@ -47,7 +50,7 @@ TEST_CASE_FIXTURE(Folder, "outputs appear, and replace earlier ones, only on com
   fill(staging, "new");
   CHECK(read("a") == "old");
   CHECK_FALSE(fs::exists(at("new/folder/b")));
-  staging.commit({0, 1}, 2);
+  staging.commit(2);
   CHECK(read("a") == "new");
   CHECK(read("new/folder/b") == "new");
   CHECK(fs::status(at("a")).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
@@ -60,7 +63,7 @@ TEST_CASE_FIXTURE(Folder, "a failed rename brings every earlier file back") {
   Staging staging({at("a"), at("b"), at("c")}, {}, alone);
   fill(staging, "new");
   write("b/in the way", "");
-  CHECK_THROWS_AS(staging.commit({}, 1), SystemError);
+  CHECK_THROWS_AS(staging.commit(1), SystemError);
   CHECK(read("a") == "old");
   CHECK(read("c") == "old");
 }
@@ -75,9 +78,9 @@ TEST_CASE_FIXTURE(Folder, "a run removes abandoned staging folders, and no live 
 
   Staging second({at("a")}, {}, alone);
   fill(second, "second");
-  second.commit({}, 1);
+  second.commit(1);
   CHECK(read("a") == "second");
-  first.commit({}, 1);
+  first.commit(1);
   CHECK(read("a") == "first");
   CHECK(names() == Names{"a", ".scpipe-staging-notes of a user"});
 }
@@ -86,7 +89,7 @@ TEST_CASE_FIXTURE(Folder, "an output that is a link stays one") {
   fs::create_symlink("elsewhere/a", at("link"));
   Staging staging({at("link")}, {}, alone);
   fill(staging, "new");
-  staging.commit({}, 1);
+  staging.commit(1);
   CHECK(fs::is_symlink(at("link")));
   CHECK(read("elsewhere/a") == "new");
 }
