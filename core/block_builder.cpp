@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "core/range.hpp"
 #include "core/simd.hpp"
@@ -52,6 +53,24 @@ int32_t narrow_counts(const From* __restrict from, uint16_t* __restrict to, size
     to[i] = static_cast<uint16_t>(count);
   }
   return inexact == 0 ? largest : 0;
+}
+
+// Gives the genes their new numbers, and drops the counts of those that have none. Returns how many
+// are left, or nothing unless the genes are in range and then ascend.
+template <typename From>
+std::optional<size_t> move_genes(std::span<const From> from, std::span<const int32_t> map,
+                                 uint16_t* to, uint16_t* counts) {
+  size_t kept = 0;
+  int32_t last = -1;
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (static_cast<uint64_t>(from[i]) >= map.size()) return std::nullopt;
+    const int32_t gene = map[static_cast<size_t>(from[i])];
+    if (gene < 0) continue;
+    if (gene <= std::exchange(last, gene)) return std::nullopt;
+    to[kept] = static_cast<uint16_t>(gene);
+    counts[kept++] = counts[i];
+  }
+  return kept;
 }
 
 SCPIPE_VECTORISED bool pack_genes(TypedSpan from, void* to, DType type, int64_t limit) {
@@ -160,16 +179,26 @@ void BlockBuilder::add_dense_row(TypedSpan values) {
 
 // The common case in two vectorised loops: sorted genes and small whole counts.
 bool BlockBuilder::add_clean_counts(TypedSpan genes, TypedSpan values) {
-  if (!shape_.gene_map.empty() || block_.value_type != DType::u16) return false;
+  if (block_.value_type != DType::u16) return false;
   reserve(genes.size);
-  if (!pack_genes(genes, genes_.data() + block_.gene_bytes(), block_.gene_type,
-                  shape_.source_genes)) {
-    return false;
-  }
-  const int32_t largest = pack_counts(values, values_.as<uint16_t>() + block_.entries);
+  void* packed = genes_.data() + block_.gene_bytes();
+  uint16_t* counts = values_.as<uint16_t>() + block_.entries;
+  const int32_t largest = pack_counts(values, counts);
   if (largest == 0) return false;
+  std::optional<size_t> kept;
+  if (shape_.gene_map.empty()) {
+    if (pack_genes(genes, packed, block_.gene_type, shape_.source_genes)) kept = genes.size;
+  } else if (block_.gene_type == DType::u16) {
+    with_type(genes.type, [&](auto zero) {
+      if constexpr (!std::is_floating_point_v<decltype(zero)> && sizeof(zero) > 1) {
+        kept = move_genes(genes.as<decltype(zero)>(), shape_.gene_map,
+                          static_cast<uint16_t*>(packed), counts);
+      }
+    });
+  }
+  if (!kept) return false;
   traits_.largest = std::max<double>(traits_.largest, largest);
-  block_.entries += genes.size;
+  block_.entries += *kept;
   return true;
 }
 

@@ -26,12 +26,6 @@ struct ValueTraits {
   bool fractional = false;
   bool negative = false;
   double largest = 0;
-
-  // Fractions and no large value: what log1p leaves.
-  bool looks_logged() const {
-    constexpr double kLargestLogged = 25;
-    return fractional && largest < kLargestLogged;
-  }
 };
 
 // Checks and packs rows as a reader decodes them. Rows may have any number types, stored zeros, and

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "io/feature_kinds.hpp"
 #include "io/h5ad/h5ad_shard.hpp"
 #include "io/parquet/parquet_shard.hpp"
 #include "io/tenx/h5_shard.hpp"
@@ -51,26 +52,8 @@ std::unique_ptr<Shard> open_folder(const std::filesystem::path& path, const Read
   return tenx::open_mtx(path, options);
 }
 
-[[noreturn]] void lacks(const std::string& key) {
-  throw UnsupportedElement("the file has no " + key);
-}
-
-}  // namespace
-
-std::shared_ptr<MatrixSource> Shard::other_matrix(const std::string& key) {
-  lacks(key);
-}
-
-Element Shard::other_rows(const std::string& key, Range /*rows*/) {
-  lacks(key);
-}
-
-Element Shard::other_element(const std::string& key) {
-  if (key != "var") lacks(key);
-  return {var()};
-}
-
-std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options) {
+std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
+                                       const ReadOptions& options) {
   std::error_code error;
   if (is_directory(path, error)) return open_folder(path, options);
   if (is_other(path, error)) {
@@ -86,6 +69,34 @@ std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadO
   }
   throw UserError("{} is not an h5ad, 10x .h5, mtx or parquet file; convert it to one of these",
                   path.string());
+}
+
+[[noreturn]] void lacks(const std::string& key) {
+  throw UnsupportedElement("the file has no " + key);
+}
+
+}  // namespace
+
+std::shared_ptr<MatrixSource> Shard::other_matrix(const std::string& key) {
+  lacks(key);
+}
+
+std::shared_ptr<MatrixSource> Shard::some_columns(const std::string& key,
+                                                  const ColumnNumbers& /*numbers*/) {
+  lacks(key);
+}
+
+Element Shard::other_rows(const std::string& key, Range /*rows*/) {
+  lacks(key);
+}
+
+Element Shard::other_element(const std::string& key) {
+  if (key != "var") lacks(key);
+  return {var()};
+}
+
+std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options) {
+  return with_features_apart(open_by_content(path, options));
 }
 
 }  // namespace scpipe

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,9 @@ constexpr int64_t granule_entries(int64_t matrix_entries) {
   return share < kLeast ? kLeast : (share > kMost ? kMost : share);
 }
 
+// For each column of a matrix its new number, or -1 to leave it out. The order stays.
+using ColumnNumbers = std::shared_ptr<const std::vector<int32_t>>;
+
 // One input file or folder. Methods may be called from different threads at once. It holds no file
 // open between calls, except through a live RowReader. Every fault in the file is a UserError that
 // names it. Names come as stored, repeats included.
@@ -100,12 +104,18 @@ class Shard {
   // "obsm/NAME", "varm/NAME", "varp/NAME", "uns/NAME" and "raw/varm/NAME". matrix_key() is not
   // listed.
   virtual std::vector<std::string> other_keys() { return {}; }
-  // For X, raw, layers and obsp.
+  // For X, raw, layers, obsp, and a matrix in obsm.
   virtual std::shared_ptr<MatrixSource> other_matrix(const std::string& key);
   // These rows of an obsm element.
   virtual Element other_rows(const std::string& key, Range rows);
   // For the other keys, and for "var" and "raw/var". An UnsupportedElement if scpipe can't hold it.
   virtual Element other_element(const std::string& key);
+
+  // For open_shard(), which parts the genes from other features. The feature_types of the matrix
+  // `key`, or nothing; and if it has them, some of its columns.
+  virtual std::optional<Column> feature_types(const std::string& /*key*/) { return std::nullopt; }
+  virtual std::shared_ptr<MatrixSource> some_columns(const std::string& key,
+                                                     const ColumnNumbers& numbers);
 
   // What the user should hear of, such as features or columns that were left out. Complete once
   // var() and obs() have been called.
@@ -118,7 +128,8 @@ class UnsupportedElement : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Tells the format by content, and reads little more than the header.
+// Tells the format by content, and reads little more than the header. Features that are no genes
+// come as obsm/KIND, with their table in uns/KIND/var.
 std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options);
 
 }  // namespace scpipe

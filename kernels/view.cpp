@@ -50,9 +50,9 @@ View View::with_values_of(const View& other) const {
   return other.with_cells(cells_).with_genes(genes_);
 }
 
-View View::counts() const {
+View View::of_source(int source) const {
   View view = with_values_of(View());
-  view.is_of_counts_ = true;
+  view.source_ = source;
   return view;
 }
 

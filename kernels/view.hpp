@@ -20,7 +20,7 @@ struct GeneSet {
   std::vector<int32_t> gene_of;    // for each column
 };
 
-// The counts as a stage sees them: some cells, some genes, and a chain of operations that kernels
+// A matrix as a stage sees it: some cells, some genes, and a chain of operations that kernels
 // apply as they read. A view never changes; its methods return new ones that share its parts.
 // What it holds for each cell may be filled in later, block by block, by an earlier step of the
 // same pass.
@@ -43,8 +43,8 @@ class View {
   int32_t columns() const { return static_cast<int32_t>(genes_->gene_of.size()); }
   // Whether the counts' zeros are still zeros.
   bool is_sparse() const { return zeros_ == Zeros::zero; }
-  // Whether it stems from counts(). That matters where the input's matrix isn't its counts.
-  bool is_of_counts() const { return is_of_counts_; }
+  // Which of the input's matrices it reads.
+  int source() const { return source_; }
 
   View with_cells(std::shared_ptr<const Mask> cells) const;
   View with_genes(std::shared_ptr<const GeneSet> genes) const;
@@ -52,7 +52,8 @@ class View {
   View where_gene(std::span<const uint8_t> keep) const;
   // Its cells and genes with the values of `other`.
   View with_values_of(const View& other) const;
-  View counts() const;
+  // Its cells and genes with the values of that matrix, as they are stored.
+  View of_source(int source) const;
 
   // The operations of kernels/element_maths.hpp. Numbers by gene are given for each column.
   View divide_by_cell(Numbers divisors) const;
@@ -85,7 +86,7 @@ class View {
   std::shared_ptr<const GeneSet> genes_;
   std::vector<Op> ops_;
   Zeros zeros_ = Zeros::zero;
-  bool is_of_counts_ = false;
+  int source_ = 0;
 };
 
 struct View::Split {

@@ -21,6 +21,7 @@ struct Account {
   std::vector<std::string> sample_columns;  // of obs: what a stage took for the batch or sample
   std::vector<std::string> clusterings;     // of obs
   std::vector<std::string> embeddings;      // of obsm; the last is the best to draw
+  std::vector<std::string> meaningless;     // such as "obsm/X_umap", where each shard has its own
   std::vector<std::string> marker_keys;     // of uns, laid out as by rank_genes_groups
 };
 

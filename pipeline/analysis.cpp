@@ -1,27 +1,33 @@
 #include "pipeline/analysis.hpp"
 
+#include "core/error.hpp"
 #include "core/sparse_columns.hpp"
 
 namespace scpipe {
 
-View Analysis::view_of(Values values) const {
-  if (values == Values::counts) return view.counts();
-  return values == Values::unscaled && unscaled ? view.with_values_of(*unscaled) : view;
+View Analysis::view_of(const Reading& reading) const {
+  View values = reading.before_scaling && unscaled ? view.with_values_of(*unscaled) : view;
+  if (reading.source) values = view.of_source(*reading.source);
+  if (reading.genes == Genes::present) return values;
+  Mask genes = view.genes()->mask();
+  const auto add = [&](const Mask& more) {
+    for (size_t gene = 0; gene < more.size(); ++gene) genes[gene] |= more[gene];
+  };
+  if (reading.genes == Genes::all) add(set_aside);
+  if (reading.has_raw_genes) add(only_in_raw);
+  return count_kept(genes) == view.columns() ? values
+                                             : values.with_genes(std::make_shared<GeneSet>(genes));
 }
 
-View Analysis::with_all_genes(Values values) const {
-  View present = view_of(values);
-  if (set_aside.empty() || (values == Values::final && unscaled)) return present;
-  Mask genes = set_aside;
-  for (const int32_t gene : view.genes()->gene_of) genes[gene] = 1;
-  return present.with_genes(std::make_shared<GeneSet>(genes));
-}
-
-void Analysis::check_values() {
-  if (value_checks.empty()) return;
-  for (const ValueCheck& waiting : std::exchange(value_checks, {})) {
-    waiting.check(store.traits(ranks, waiting.of_counts));
+View Analysis::measured(const View& of) const {
+  if (unmeasured.empty()) return of;
+  Mask keep = unmeasured;
+  for (uint8_t& gene : keep) gene ^= 1;
+  View rest = of.where_gene(keep);
+  if (rest.columns() == 0 && of.columns() > 0 && view.columns() == of.columns()) {
+    throw UserError("no gene is left that every shard has measured; loosen the filters on genes");
   }
+  return rest;
 }
 
 void Analysis::cut_obsm() {

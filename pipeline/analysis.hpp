@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,8 @@
 #include "io/output/staging.hpp"
 #include "kernels/view.hpp"
 #include "pipeline/config/config.hpp"
+#include "pipeline/groups.hpp"
+#include "pipeline/reading.hpp"
 #include "pipeline/store/block_store.hpp"
 
 namespace scpipe {
@@ -30,9 +33,14 @@ struct Analysis {
   std::optional<View> unscaled;
   // A byte for each gene that passed the filters but that `subset` took out of the view, or empty.
   Mask set_aside;
+  // The same for the genes that only the input's raw has, and for those that some shard never
+  // measured. The latter stay in the view, and reach the output.
+  Mask only_in_raw, unmeasured;
   // A byte for each gene that a result names, such as a top marker, or empty. Plots look those up.
   Mask named_genes;
-  // Called with uns before it is written, if X lacks some of those and the output has a raw.
+  bool named_genes_are_of_raw = false;
+  // Called with uns before it is written, if the output has a raw and the genes are to be found
+  // there.
   std::vector<std::function<void(Mapping&)>> if_named_in_raw;
   Table obs;  // without an index
   Table var;
@@ -46,14 +54,10 @@ struct Analysis {
   output::Staging& staging;
   std::filesystem::path scratch;
 
-  // A sentence that points to the input's other matrices, where it has any that may hold counts.
-  std::string counts_hint;
-  // Called, and forgotten, after the next pass over the matrix and before its steps finish.
-  struct ValueCheck {
-    bool of_counts = false;
-    std::function<void(const InputTraits&)> check;
-  };
-  std::vector<ValueCheck> value_checks;
+  // How many clusters each clustering of this run has found, by its column.
+  std::map<std::string, int64_t> cluster_counts;
+  // Collective. Each cell's sample; without any, all cells are in one that has no name.
+  std::function<Groups(const Analysis&)> samples;
 
   int64_t local_cells() const { return static_cast<int64_t>(view.cells()->size()); }
   int64_t all_genes() const { return static_cast<int64_t>(var.index.size()); }
@@ -62,16 +66,11 @@ struct Analysis {
   // Collective. How many fit into half of what every rank can reserve. The other half stays with
   // the cached blocks, which each further pass wants.
   int64_t how_many_fit(Memory each) const { return ranks.min(store.how_many_fit(each) / 2); }
-  // The present cells and genes with these values.
-  View view_of(Values values) const;
-  // The same with the genes that are set aside too, unless the values are scaled for the others.
-  View with_all_genes(Values values) const;
-  // Has `check` called with the traits of what `of` reads, once the next pass has seen them.
-  void check_later(const View& of, std::function<void(const InputTraits&)> check) {
-    value_checks.push_back({of.is_of_counts(), std::move(check)});
-  }
-  // Collective, after a pass over the matrix.
-  void check_values();
+  // The present cells.
+  View view_of(const Reading& reading) const;
+  // Without the genes that some shard never measured, whose zeros would pass for data.
+  View measured(const View& of) const;
+  View measured(const Reading& reading) const { return measured(view_of(reading)); }
   // Collective. Brings obsm and obsp to the view's cells.
   void cut_obsm();
 

@@ -42,9 +42,9 @@ class Check : Preparation {
 
   std::string summary() {
     std::string text = fmt::format("{} has no mistake.\n\n", config.file.string());
-    text += fmt::format("Input   {} cells x {} genes in {}", with_commas(input->total_cells()),
-                        with_commas(std::ssize(var.index)),
-                        plural(std::ssize(input->shards()), "shard"));
+    text +=
+        fmt::format("Input   {} cells x {} genes in {}", with_commas(input->total_cells()),
+                    with_commas(input->gene_count()), plural(std::ssize(input->shards()), "shard"));
     text += input->has_matrix()
                 ? fmt::format(", about {} values\n", with_commas(input->total_entries()))
                 : ", no matrix\n";
@@ -70,7 +70,7 @@ class Check : Preparation {
     const ResourceConfig& resources = config.resources;
     on_gpu_ = resources.backend == "cuda" ||
               (resources.backend == "auto" && std::filesystem::exists("/dev/nvidiactl"));
-    needs_ = memory_needs(*input, *plan, on_gpu_, counts_in_layer());
+    needs_ = memory_needs(*input, *plan, on_gpu_, scratch_in_memory());
     // A rank has started MPI and CUDA by this point, and a check has not.
     constexpr int64_t kMpiBytes = 24'000'000;
     constexpr int64_t kCudaHostBytes = 300'000'000;

@@ -21,11 +21,10 @@ struct Running {
 
 void say_what_is_read(const std::vector<Running>& steps, int64_t all_genes, Pass& pass) {
   Mask read(all_genes);
-  pass.reads_counts = pass.reads_matrix = false;
   for (const Running& step : steps) {
     for (const BoundView& bound : step.views) {
       for (const int32_t gene : bound.view().genes()->gene_of) read[gene] = 1;
-      (bound.view().is_of_counts() ? pass.reads_counts : pass.reads_matrix) = true;
+      pass.sources.set(bound.view().source());
     }
   }
   pass.genes = std::make_shared<GeneSet>(read);
@@ -73,8 +72,9 @@ class Executor {
 
     if (reads_matrix(steps)) say_what_is_read(running, analysis_.all_genes(), pass);
     if (visits) visit_blocks(pass, steps, running);
-    if (pass.genes) report_reading(keep_blocks);
+    if (pass.genes && keep_blocks) report_whereabouts();
 
+    std::vector<const StageTime*> ended;
     for (size_t i = 0; i < steps.size(); ++i) {
       const Stopwatch stopwatch;
       const size_t stage = steps[i].stage;
@@ -87,8 +87,11 @@ class Executor {
       StageTime& time = times_[stage];
       time.cells = analysis_.count_cells(view);
       time.genes = view.columns();
-      log_stage(time.label, time.cells, time.genes, time.seconds);
+      ended.push_back(&time);
     }
+    // Only now, so that what the pass's steps warn of stands above them all.
+    for (const StageTime* time : ended)
+      log_stage(time->label, time->cells, time->genes, time->seconds);
   }
 
   void visit_blocks(const Pass& pass, PlannedPass& steps, std::vector<Running>& running) {
@@ -114,13 +117,10 @@ class Executor {
                seconds, seconds * loading_share);
   }
 
-  void report_reading(bool blocks_are_kept) {
-    if (blocks_are_kept) {
-      std::string whereabouts = analysis_.store.whereabouts(analysis_.ranks);
-      if (whereabouts != whereabouts_) log::info("{}", whereabouts);
-      whereabouts_ = std::move(whereabouts);
-    }
-    analysis_.check_values();
+  void report_whereabouts() {
+    std::string whereabouts = analysis_.store.whereabouts(analysis_.ranks);
+    if (whereabouts != whereabouts_) log::info("{}", whereabouts);
+    whereabouts_ = std::move(whereabouts);
   }
 
   Analysis& analysis_;

@@ -1,6 +1,7 @@
 #include "pipeline/memory_budget.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -64,15 +65,22 @@ Memory MemoryNeeds::least() const {
 }
 
 MemoryNeeds memory_needs(const Input& input, const Plan& plan, bool has_device,
-                         bool counts_in_layer) {
+                         int64_t scratch_in_memory) {
   MemoryNeeds needs{.workspace = plan.workspace(has_device),
                     .worker = worker_memory(input, plan, has_device)};
-  if (counts_in_layer) needs.worker = {2 * needs.worker.host, 2 * needs.worker.device};
+  // A worker may hold a block of every source at once.
+  double blocks = 0;
+  for (size_t source = 0; source < input.sources().all.size(); ++source) {
+    if (plan.values.sources_read()[source]) blocks += input.sources().all[source].size;
+  }
+  const int64_t times = std::max<int64_t>(std::llround(blocks), 1);
+  needs.worker = {times * needs.worker.host, times * needs.worker.device};
   // A check reads all ranks' cells on one.
   const double share = static_cast<double>(plan.forecast.local_cells) /
                        static_cast<double>(std::max<int64_t>(input.my_cells().size(), 1));
   needs.held.host = resident_bytes() + (has_device ? kCudaLibraryBytes : kCpuLibraryBytes) +
-                    static_cast<int64_t>(share * static_cast<double>(input.cell_name_bytes())) +
+                    static_cast<int64_t>(
+                        share * static_cast<double>(input.cell_name_bytes() + scratch_in_memory)) +
                     plan.bytes_per_cell() * plan.forecast.local_cells +
                     kBytesForEachGene * plan.forecast.most_genes;
   if (has_device) needs.held.device = device_overhead(input, plan);
@@ -113,7 +121,8 @@ MemoryBudget budget_memory(const ResourceConfig& resources, const MemoryNeeds& n
   return {static_cast<int>(workers),
           worker,
           {free.host - workers * worker.host, free.device - workers * worker.device},
-          whole_device};
+          whole_device,
+          is_in_memory(resources.scratch)};
 }
 
 void warn_of_lone_work(const Plan& plan, Memory room, bool has_device) {

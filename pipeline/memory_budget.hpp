@@ -19,9 +19,10 @@ struct MemoryNeeds {
   Memory least() const;
 };
 
-// Before the plan gives up its passes.
+// Before the plan gives up its passes. `scratch_in_memory` is the bytes of scratch files that take
+// memory.
 MemoryNeeds memory_needs(const Input& input, const Plan& plan, bool has_device,
-                         bool counts_in_layer);
+                         int64_t scratch_in_memory);
 
 // Collective. Shares out the limits. If one can't hold what is needed, a UserError says what would.
 MemoryBudget budget_memory(const ResourceConfig& resources, const MemoryNeeds& needs,

@@ -6,7 +6,8 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/account.hpp"
-#include "pipeline/input/lineage.hpp"
+#include "pipeline/config/yaml.hpp"
+#include "pipeline/input/record.hpp"
 
 namespace scpipe {
 namespace {
@@ -45,13 +46,18 @@ std::string hint_at_qc(std::string_view column) {
 
 }  // namespace
 
+void Forecast::set_obs(const std::string& name, Column column) {
+  obs.set(name, std::move(column));
+  results.forget("obs/" + name);
+}
+
 void Forecast::add_obs(const std::string& name, DType type) {
-  obs.set(name, Column::numeric(Array::zeros(type, {0})));
-  void_obs.erase(name);
+  set_obs(name, Column::numeric(Array::zeros(type, {0})));
 }
 
 void Forecast::add_var(const std::string& name, DType type) {
   var.set(name, Column::numeric(Array::zeros(type, {0})));
+  partial_var.erase(name);
 }
 
 bool Forecast::is_made(const std::shared_ptr<const Column>& column) const {
@@ -62,8 +68,12 @@ bool reads_matrix(const PlannedPass& pass) {
   return any_visits(pass, Schedule::Visits::matrix);
 }
 
-Plan::Plan(Forecast start, Mistakes& mistakes)
-    : forecast(std::move(start)), mistakes_(mistakes), account_(std::make_shared<Account>()) {}
+Plan::Plan(Forecast start, const Input& input, std::string fingerprint, Mistakes& mistakes)
+    : forecast(std::move(start)),
+      values(*this, input),
+      mistakes_(mistakes),
+      fingerprint_(std::move(fingerprint)),
+      account_(std::make_shared<Account>()) {}
 
 void Plan::describe(std::string sentence) {
   account_->methods.push_back(std::move(sentence));
@@ -74,6 +84,37 @@ void Plan::begin_stage(std::string kind, std::string label, const ConfigNode& no
   labels_.push_back(std::move(label));
   node_ = &node;
   from_last_stage_ = std::exchange(for_next_stage_, {});
+  fingerprint_ = fingerprint_of(fingerprint_ + kind_ + emit_yaml(node));
+  sources_.clear();
+}
+
+void Plan::begin_output(const ConfigNode& node) {
+  labels_.emplace_back("output");
+  node_ = &node;
+  is_at_output_ = true;
+}
+
+void Plan::reads(std::string_view option, const std::string& key, bool is_named) {
+  depends_on(key);
+  const Result* result = forecast.results.find(key);
+  if (result == nullptr) return;
+  if (!result->fault.empty())
+    return mistake(option, fmt::format("'{}' {}", result->name(), result->fault));
+  // A corrected embedding is always named, so that doesn't ask for an outdated one.
+  if (result->outdated.empty() || (is_named && result->corrects.empty())) return;
+  const std::string other_way =
+      is_named ? "" : fmt::format(", or name it with {} if you mean that one", option);
+  mistake(option,
+          fmt::format("'{}' is outdated, since {} after {} made it; run {} again first{}",
+                      result->name(), result->outdated, result->stage, result->stage, other_way));
+}
+
+void Plan::makes(const std::string& key, const std::string& corrects) {
+  forecast.results.add({.key = key,
+                        .stage = kind_,
+                        .fingerprint = fingerprint_,
+                        .sources = sources_,
+                        .corrects = corrects});
 }
 
 void Plan::add(std::unique_ptr<Step> step, Schedule schedule) {
@@ -97,14 +138,14 @@ void Plan::changes_shape() {
 
 void Plan::changes_values() {
   values_final_ = steps_.size();
-  if (!forecast.scaled) unscaled_final_ = steps_.size();
+  if (!values.is_scaled_here()) unscaled_final_ = steps_.size();
 }
 
-void Plan::add_when_final(std::optional<Values> values, std::unique_ptr<Step> step,
+void Plan::add_when_final(std::optional<Values> which, std::unique_ptr<Step> step,
                           Schedule schedule) {
   size_t place = shape_final_;
-  if (values == Values::unscaled) place = std::max(place, unscaled_final_);
-  if (values == Values::final) place = std::max(place, values_final_);
+  if (which == Values::unscaled) place = std::max(place, unscaled_final_);
+  if (which == Values::final) place = std::max(place, values_final_);
   add(std::move(step), schedule);
   std::rotate(steps_.begin() + static_cast<ptrdiff_t>(place), steps_.end() - 1, steps_.end());
 }
@@ -156,9 +197,7 @@ std::shared_ptr<const Column> Plan::need_column(const Table& table, const char* 
 }
 
 std::shared_ptr<const Column> Plan::need_obs(std::string_view option, const std::string& name) {
-  if (const auto found = forecast.void_obs.find(name); found != forecast.void_obs.end()) {
-    mistake(option, fmt::format("'{}' would be 0 for every cell, since {}", name, found->second));
-  }
+  reads(option, "obs/" + name, true);
   return need_column(forecast.obs, "obs", option, name);
 }
 
@@ -180,46 +219,6 @@ bool Plan::need_obsp(std::string_view option, const std::string& name) {
   return true;
 }
 
-void Plan::need_counts(std::string_view option) {
-  needs_counts_ = true;
-  if (forecast.counts_are_gone.empty()) return;
-  mistake(option, "it needs the counts, and they are gone: " + forecast.counts_are_gone);
-}
-
-void Plan::need_unscaled(std::string_view option) {
-  if (!forecast.values_are_inherited) return;
-  if (Lineage::foreseen(forecast.uns).state < Lineage::State::scaled) return;
-  mistake(
-      option,
-      "it needs unscaled values, and an earlier run scaled X. Set input.matrix to raw if the file "
-      "has one, put normalize_total and log1p first, or repeat that run with output.x: unscaled");
-}
-
-void Plan::start_from_counts() {
-  if (Lineage::foreseen(forecast.uns).is_subset && forecast.counts_are_gone.empty()) {
-    log::warn(
-        "{}: the input has only the genes that an earlier run's subset kept, so each cell's total "
-        "is over those alone",
-        labels_.back());
-  }
-  if (!forecast.values_are_inherited) return;
-  need_counts("");
-  forecast.values_are_inherited = forecast.scaled = forecast.centred = false;
-  then([](Analysis& analysis) {
-    analysis.view = analysis.view.counts();
-    analysis.unscaled.reset();
-    analysis.uns.erase("log1p");
-  });
-  changes_values();
-}
-
-void Plan::need_uncentred() {
-  if (forecast.centred)
-    mistake(
-        "",
-        "scale or regress_out has made the values negative; move it before scale and regress_out");
-}
-
 std::vector<PlannedPass> Plan::take_passes() {
   std::vector<PlannedPass> passes;
   bool open = false;
@@ -234,7 +233,7 @@ std::vector<PlannedPass> Plan::take_passes() {
     passes.back().push_back(std::move(step));
   }
   steps_.clear();
-  forecast = {};  // it shares the input's columns
+  forecast = {.results = std::move(forecast.results)};  // it shares the input's columns
   return passes;
 }
 

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "pipeline/config/node.hpp"
+#include "pipeline/results.hpp"
 #include "pipeline/step.hpp"
+#include "pipeline/value_plan.hpp"
 
 namespace scpipe {
 
@@ -25,10 +27,9 @@ struct Forecast {
   std::map<std::string, bool> obsp_is_made;
   // What the input's uns holds, and a stand-in for each entry that later stages ask about.
   Mapping uns;
-  // A corrected copy of X_pca that a stage made, after which use_rep has no default.
-  std::string corrected_rep;
-  // Columns that will mean nothing, each with the reason.
-  std::map<std::string, std::string> void_obs;
+  Results results;
+  // Columns of var that say nothing of the genes that only raw has.
+  std::set<std::string> partial_var;
   int64_t most_cells = 0;
   int64_t local_cells = 0;
   int64_t most_genes = 0;
@@ -36,13 +37,10 @@ struct Forecast {
   std::optional<int64_t> likely_genes, variable_genes;
   int ranks = 1;
   bool has_matrix = true;
-  // Why the counts can't be had, as the end of a sentence; empty if they can.
-  std::string counts_are_gone;
-  // Whether the values are those that an earlier run left in X, and no longer counts.
-  bool values_are_inherited = false;
-  bool scaled = false;
-  bool centred = false;  // and so dense, with negative values
+  // The obs column that names the sample sheet's rows, if there is one.
+  std::string sheet_id;
 
+  void set_obs(const std::string& name, Column column);
   void add_obs(const std::string& name, DType type);
   void add_var(const std::string& name, DType type);
   // Whether a stage makes this column, so that it is whole only when that stage has finished.
@@ -70,10 +68,15 @@ class Plan {
     Memory memory;
   };
 
-  Plan(Forecast start, Mistakes& mistakes);
+  // `fingerprint` is the input's.
+  Plan(Forecast start, const Input& input, std::string fingerprint, Mistakes& mistakes);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
 
   // What follows belongs to this stage, whose options stand in `node`.
   void begin_stage(std::string kind, std::string label, const ConfigNode& node);
+  void begin_output(const ConfigNode& node);
+  bool is_at_a_stage() const { return !is_at_output_; }
 
   void add(std::unique_ptr<Step> step, Schedule schedule);
   // A step that only prepares.
@@ -84,7 +87,7 @@ class Plan {
   void changes_shape();
   void changes_values();
   // Adds a step as early as the shape and these values are final.
-  void add_when_final(std::optional<Values> values, std::unique_ptr<Step> step, Schedule schedule);
+  void add_when_final(std::optional<Values> which, std::unique_ptr<Step> step, Schedule schedule);
 
   // So that neighbouring stages of a kind can share a step.
   void leave_for_next_stage(std::any note) { for_next_stage_ = std::move(note); }
@@ -92,6 +95,14 @@ class Plan {
 
   // This stage sets a key of uns. Replacing the entry of another kind of stage brings a warning.
   void writes_uns(const std::string& key);
+
+  // The stage reads a result such as "obsm/X_pca". It is a mistake if the result means nothing, or
+  // if it is outdated and the config doesn't name it.
+  void reads(std::string_view option, const std::string& key, bool is_named);
+  // For a source that any state of it will serve.
+  void depends_on(const std::string& key) { sources_.push_back(key); }
+  // It makes one from those, perhaps as a batch-corrected copy of another.
+  void makes(const std::string& key, const std::string& corrects = {});
 
   // Results that stay until the end.
   void holds_for_each_cell(int64_t bytes) { bytes_per_cell_ += bytes; }
@@ -115,26 +126,21 @@ class Plan {
   std::shared_ptr<const Column> need_var(std::string_view option, const std::string& name);
   // Whether obsp will have the graph. One of the input's is loaded only if a stage asks for it.
   bool need_obsp(std::string_view option, const std::string& name);
-  // For stages that make no sense on centred values.
-  void need_uncentred();
-  // For stages that read `view.counts()`.
-  void need_counts(std::string_view option);
-  // For those that read the values from before any scaling.
-  void need_unscaled(std::string_view option);
-  // For stages that are meant for counts: takes the view back to them from inherited values.
-  void start_from_counts();
 
   int64_t bytes_per_cell() const { return bytes_per_cell_; }
   bool iterates() const;
   Memory workspace(bool has_device) const;
   const std::vector<LoneWork>& lone_work() const { return lone_work_; }
   const std::set<std::string>& needed_obsp() const { return needed_obsp_; }
-  bool needs_counts() const { return needs_counts_; }
+  // Of the input and the stages so far.
+  const std::string& fingerprint() const { return fingerprint_; }
   const std::vector<std::string>& labels() const { return labels_; }
   // Groups the steps into as few passes as their schedules allow, and gives them up.
   std::vector<PlannedPass> take_passes();
 
+  // Of the forecast, only `results` outlasts take_passes().
   Forecast forecast;
+  ValuePlan values;
 
  private:
   std::shared_ptr<const Column> need_column(const Table& table, const char* table_name,
@@ -152,7 +158,9 @@ class Plan {
   std::vector<LoneWork> lone_work_;
   std::set<std::string> needed_obsp_;
   std::map<std::string, std::string> kind_behind_uns_;
-  bool needs_counts_ = false;
+  std::string fingerprint_;
+  std::vector<std::string> sources_;  // the results that this stage reads
+  bool is_at_output_ = false;
   std::any from_last_stage_, for_next_stage_;
   std::shared_ptr<Account> account_;
 };

@@ -3,8 +3,27 @@
 #include "core/log.hpp"
 #include "core/log_output.hpp"
 #include "core/text.hpp"
+#include "pipeline/account.hpp"
+#include "pipeline/input/stored_results.hpp"
+#include "pipeline/resources.hpp"
 
 namespace scpipe {
+namespace {
+
+// Runs on other files, or on other genes of them, must not pass for one fit.
+std::string fingerprint_of_input(const Input& input, const InputConfig& config) {
+  std::string text = fmt::format("{} {}", config.values, input.genes().keys.characters());
+  for (const ShardInfo& shard : input.shards()) {
+    std::error_code ignored;
+    const auto written =
+        std::filesystem::last_write_time(shard.path, ignored).time_since_epoch().count();
+    text += fmt::format("{} {} {} {}", shard.path.string(), shard.fingerprint, shard.matrix_key,
+                        written);
+  }
+  return fingerprint_of(text);
+}
+
+}  // namespace
 
 void Preparation::read_config(const std::filesystem::path& file, const Overrides& overrides) {
   config = load_config(file, overrides, mistakes);
@@ -33,42 +52,47 @@ void Preparation::open_input(int threads) {
   var = input->take_var();
   log::debug("input: {} values in {}", with_commas(input->total_entries()),
              plural(input->total_blocks(), "block"));
-  lineage = Lineage::of(*input, ranks);
-  carry.emplace(config, *input, lineage, obs, var, ranks);
+  if (const Source& chosen = input->sources().all[0];
+      !chosen.content.is_whole && input->sources().disagreement.empty()) {
+    log::info("input: {}", chosen.example);
+  }
+  carry.emplace(config, *input, obs, var, ranks);
 
   input_files = input->files();
   input_files.push_back(config.file);
   for (const ConfiguredStage& stage : stages) {
     for (const std::filesystem::path& path : stage.stage->inputs()) input_files.push_back(path);
   }
-  if (!config.output.path.empty()) output.emplace(config.output, *input, lineage);
+  if (!config.output.path.empty()) output.emplace(config.output, *input);
 }
 
 void Preparation::make_plan(int launched) {
-  const bool is_inherited = lineage.state != Lineage::State::counts;
+  const std::vector<std::string>& partial = input->genes().partial_columns;
   Forecast forecast{
       .obs = obs,
       .var = var,
+      .results = stored_results(*input, obs, var, carry->uns()),
+      .partial_var = {partial.begin(), partial.end()},
       .most_cells = input->total_cells(),
       .local_cells = divide_up<int64_t>(input->my_cells().size() * ranks.size(), launched),
       .most_genes = std::ssize(var.index),
       .likely_genes = std::ssize(var.index),
       .ranks = launched,
       .has_matrix = input->has_matrix(),
-      .counts_are_gone = is_inherited ? why_counts_are_gone(*input) : "",
-      .values_are_inherited = is_inherited};
-  Mapping record;
-  lineage.record(record);
-  forecast.uns.set(kRecordKey, {std::move(record)});
+      .sheet_id =
+          config.input.samples && input->shards().size() > 1 ? config.input.samples->id : ""};
   for (const Table::Entry& entry : obs.columns) forecast.input_columns.push_back(entry.column);
   for (const Table::Entry& entry : var.columns) forecast.input_columns.push_back(entry.column);
-  plan.emplace(std::move(forecast), mistakes);
+  plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input), mistakes);
   carry->plan(*plan);
   for (const ConfiguredStage& stage : stages) {
     plan->begin_stage(stage.kind, stage.label, stage.given);
     if (stage.is_complete) stage.stage->plan(*plan);
   }
   if (output) output->plan(*plan);
+  for (const Result& result : plan->forecast.results.all()) {
+    if (!result.fault.empty()) plan->account().meaningless.push_back(result.key);
+  }
 }
 
 std::vector<std::filesystem::path> Preparation::output_files() const {
@@ -78,8 +102,13 @@ std::vector<std::filesystem::path> Preparation::output_files() const {
   return files;
 }
 
-bool Preparation::counts_in_layer() const {
-  return lineage.state != Lineage::State::counts && plan->needs_counts();
+int64_t Preparation::scratch_in_memory() const {
+  if (!is_in_memory(config.resources.scratch)) return 0;
+  // What a rank can't write into another's file waits in scratch.
+  const bool holds_output = output && plan->forecast.ranks > 1;
+  const int64_t held =
+      holds_output && config.output.gzip ? output->likely_bytes(*plan) / 2 / ranks.size() : 0;
+  return input->scratch_bytes() + held + (holds_output ? input->cell_name_bytes() : 0);
 }
 
 std::string Preparation::resolved_config() const {

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/input/lineage.hpp"
 #include "pipeline/output/output.hpp"
 #include "pipeline/stages/registry.hpp"
 
@@ -23,8 +22,8 @@ struct Preparation {
 
   // Every file that the run will write.
   std::vector<std::filesystem::path> output_files() const;
-  // Whether views of the counts have to read layers/counts beside the input's matrix.
-  bool counts_in_layer() const;
+  // What this rank's scratch files will take of its memory, as they do on tmpfs.
+  int64_t scratch_in_memory() const;
   // The config as YAML, with every default spelled out.
   std::string resolved_config() const;
 
@@ -35,8 +34,7 @@ struct Preparation {
   std::vector<std::filesystem::path> other_outputs;  // the report, the summary and the stages' own
   std::optional<Input> input;
   std::vector<std::filesystem::path> input_files;  // which no output may replace
-  Lineage lineage;
-  Table obs, var;  // until the analysis takes them
+  Table obs, var;                                  // until the analysis takes them
   std::optional<Carry> carry;
   std::optional<Output> output;
   std::optional<Plan> plan;

@@ -8,21 +8,28 @@
 #include "core/text.hpp"
 #include "kernels/backend_choice.hpp"
 #include "pipeline/executor.hpp"
-#include "pipeline/input/lineage.hpp"
 #include "pipeline/memory_budget.hpp"
+#include "pipeline/output/earlier_set.hpp"
+#include "pipeline/output/provenance.hpp"
 #include "pipeline/preparation.hpp"
 #include "pipeline/report/report.hpp"
 #include "pipeline/resources.hpp"
+#include "pipeline/samples.hpp"
 
 namespace scpipe {
 namespace {
 
-std::string counts_hint(const Input& input) {
-  std::string keys;
-  for (const std::string& key : input.shards().front().other_keys) {
-    if (key == "raw" || key.starts_with("layers/")) keys += (keys.empty() ? "" : " or ") + key;
-  }
-  return keys.empty() ? "" : fmt::format("; if they are in {}, say so with input.matrix", keys);
+// A byte for each gene that only raw has, or nothing.
+Mask genes_only_in_raw(const JoinedGenes& genes) {
+  Mask further(genes.widened_places.empty() ? 0 : genes.keys.size(), 1);
+  for (const int32_t place : genes.widened_places) further[place] = 0;
+  return further;
+}
+
+Mask unmeasured_genes(const Table& var) {
+  const auto marks = var.find(kUnmeasuredColumn);
+  if (!marks || !marks->is_boolean()) return {};
+  return {marks->values.as<uint8_t>().begin(), marks->values.as<uint8_t>().end()};
 }
 
 class Run : Preparation {
@@ -39,7 +46,7 @@ class Run : Preparation {
     mistakes.throw_if_any();
     open_outputs();
     open_backend();
-    carry->load(*analysis_, *plan);
+    start_analysis();
 
     run_stages();
     report_->gather(*input, plan->account(), *analysis_);
@@ -64,7 +71,17 @@ class Run : Preparation {
 
   void commit() {
     const Stopwatch stopwatch;
+    std::vector<scpipe::output::Move> retired;
+    if (ranks.is_root() && config.output.path.find(kShardMark) != std::string::npos) {
+      retired =
+          retire_earlier_files(config.output.path, output_files(), input_files, resolved_config());
+    }
+    for (const scpipe::output::Move& move : retired) staging_->also_move(move);
     staging_->commit(threads_);
+    for (const auto& [from, to] : retired) {
+      log::warn("{} was of a shard that is no longer read; it is now {}", from.string(),
+                to.filename().string());
+    }
     if (config.output.sync) log::debug("waiting for the disk took {:.3f} s", stopwatch.seconds());
     if (output) log::info("wrote {}", output->describe());
     for (const std::filesystem::path& path : other_outputs) log::info("wrote {}", path.string());
@@ -75,22 +92,36 @@ class Run : Preparation {
     log::info("backend: {}; {}, {} a rank", backend_->description(), plural(ranks.size(), "rank"),
               plural(threads_, "thread"));
     const MemoryNeeds needs =
-        memory_needs(*input, *plan, backend_->has_device(), counts_in_layer());
+        memory_needs(*input, *plan, backend_->has_device(), scratch_in_memory());
     const MemoryBudget budget = budget_memory(config.resources, needs, *backend_, threads_, ranks);
     if (ranks.is_root()) warn_of_lone_work(*plan, budget.store, backend_->has_device());
-    store_.emplace(*input, *backend_, budget, config.resources.scratch, counts_in_layer());
-    const View all(input->my_cells().size(), std::ssize(var.index));
+    store_.emplace(*input, *backend_, budget, config.resources.scratch,
+                   plan->values.sources_relied_on());
+  }
+
+  void start_analysis() {
+    const Mask only_in_raw = genes_only_in_raw(input->genes());
+    Mask own(var.index.size(), 1);
+    for (size_t gene = 0; gene < only_in_raw.size(); ++gene) own[gene] ^= only_in_raw[gene];
+    const View all = View(input->my_cells().size(), std::ssize(own)).where_gene(own);
+    const auto samples = [this](const Analysis& analysis) {
+      return find_samples(sample_columns(config.input, *input, plan->account(), analysis.obs),
+                          *input, analysis);
+    };
     analysis_.emplace(Analysis{.ranks = ranks,
                                .backend = *backend_,
                                .store = *store_,
                                .threads = threads_,
                                .view = all,
+                               .only_in_raw = only_in_raw,
+                               .unmeasured = unmeasured_genes(var),
                                .obs = std::move(obs),
                                .var = std::move(var),
                                .obsm_cells = all.cells(),
                                .staging = *staging_,
                                .scratch = config.resources.scratch,
-                               .counts_hint = counts_hint(*input)});
+                               .samples = samples});
+    carry->load(*analysis_, *plan);
   }
 
   void run_stages() {
@@ -107,9 +138,7 @@ class Run : Preparation {
   }
 
   // uns["scpipe"].
-  Element provenance() {
-    std::vector<std::string> inputs;
-    for (const ShardInfo& shard : input->shards()) inputs.push_back(shard.path);
+  Mapping provenance() {
     std::vector<double> seconds;
     seconds.reserve(times_.size());
     for (const StageTime& time : times_) seconds.push_back(time.seconds);
@@ -121,19 +150,17 @@ class Run : Preparation {
     record.set("version", Element::text(SCPIPE_VERSION))
         .set("format", Element::scalar(int64_t{1}))
         .set("config", Element::text(resolved_config()))
-        .set("inputs", Element::texts(inputs))
-        .set("x", Element::text(output->x_name()))
         .set("backend", Element::text(backend_->name()))
         .set("seconds", {std::move(times)});
-    output->lineage(*analysis_).record(record);
-    return {std::move(record)};
+    return record;
   }
 
   void write() {
     const Stopwatch stopwatch;
     log::set_activity("write");
-    analysis_->uns.set(kRecordKey, provenance());
-    output->finish(*analysis_, *carry);
+    Mapping record = provenance();
+    Record lineage = lineage_of(*plan, *analysis_, *input, record);
+    output->finish(*analysis_, *carry, std::move(record), std::move(lineage));
     times_.push_back({"write", stopwatch.seconds()});
     log_stage("write", analysis_->count_cells(analysis_->view), analysis_->view.columns(),
               stopwatch.seconds());

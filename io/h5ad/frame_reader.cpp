@@ -214,6 +214,11 @@ Table FrameReader::columns(Range rows, std::vector<std::string>* left_out) const
   return table;
 }
 
+std::optional<Column> FrameReader::find(const std::string& name) const {
+  if (std::ranges::count(column_names(), name) == 0) return std::nullopt;
+  return column(name, {0, rows_});
+}
+
 std::vector<std::string> FrameReader::column_names() const {
   const bool is_listed = frame_.has_attribute("column-order");
   std::vector<std::string> names = is_listed ? frame_.texts("column-order") : frame_.names();

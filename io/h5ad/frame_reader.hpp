@@ -27,6 +27,8 @@ class FrameReader {
   // Without the index. A column that can't be held is left out and noted in `left_out`; without
   // that list it is an UnsupportedElement.
   Table columns(Range rows, std::vector<std::string>* left_out) const;
+  // A whole column, if the frame has it.
+  std::optional<Column> find(const std::string& name) const;
   // Whether this field of records holds the codes of categories that are stored apart.
   bool has_categories_apart(const std::string& name) const;
 

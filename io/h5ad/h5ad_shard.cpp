@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "io/h5ad/element_reader.hpp"
 #include "io/h5ad/frame_reader.hpp"
@@ -125,6 +126,8 @@ class H5adShard final : public Shard {
         cells_(contents_->frame(root, "obs").rows()) {
     note(contents_->left_out());
     choose_matrix();
+    types_ = read_types(root, "var");
+    if (contents_->places().contains("raw")) raw_types_ = read_types(root, "raw/var");
     if (matrix_key_.empty()) return;
     StoredMatrix stored = describe(root, matrix_key_);
     format_ += ", " + stored.description();
@@ -164,6 +167,20 @@ class H5adShard final : public Shard {
     return hdf5::reading(path_, [&] { return hdf5::open_matrix(describe(open(), key), options_); });
   }
 
+  // It hands them over, since thousands of shards may be open.
+  std::optional<Column> feature_types(const std::string& key) override {
+    return std::exchange(key == "raw" ? raw_types_ : types_, std::nullopt);
+  }
+
+  std::shared_ptr<MatrixSource> some_columns(const std::string& key,
+                                             const ColumnNumbers& numbers) override {
+    return hdf5::reading(path_, [&] {
+      StoredMatrix stored = describe(open(), key);
+      stored.kept_columns = numbers;
+      return hdf5::open_matrix(std::move(stored), options_);
+    });
+  }
+
   Element other_rows(const std::string& key, Range rows) override {
     return hdf5::reading(path_,
                          [&] { return h5ad::read_element_rows(node(open(), key), rows, cells_); });
@@ -197,6 +214,17 @@ class H5adShard final : public Shard {
     return std::move(*found);
   }
 
+  std::optional<Column> read_types(const Node& root, const std::string& key) const {
+    try {
+      const FrameReader frame = contents_->frame(root, key);
+      check_gene_count(frame.rows(), path_);
+      std::optional<Column> types = frame.find("feature_types");
+      return types ? types : frame.find("feature_type");
+    } catch (const UnsupportedElement&) {
+      return std::nullopt;  // reading the frame itself reports it
+    }
+  }
+
   void choose_matrix() {
     for (const std::string& key : options_.matrix) {
       if (!contents_->places().contains(key)) continue;
@@ -222,7 +250,8 @@ class H5adShard final : public Shard {
   StoredMatrix describe(const Node& root, const std::string& key) const {
     StoredMatrix matrix = h5ad::describe_matrix(node(root, key));
     const char* var_key = key == "raw" ? "raw/var" : "var";
-    const int64_t columns = is_counts_key(key) ? contents_->frame(root, var_key).rows() : cells_;
+    int64_t columns = key.starts_with("obsm/") ? matrix.columns : cells_;
+    if (is_counts_key(key)) columns = contents_->frame(root, var_key).rows();
     if (is_counts_key(key)) check_gene_count(std::max(columns, matrix.columns), path_);
     if (matrix.rows != cells_ || matrix.columns != columns) {
       const bool is_transposed = matrix.rows == columns && matrix.columns == cells_;
@@ -268,6 +297,7 @@ class H5adShard final : public Shard {
   std::string format_ = "h5ad";
   std::string matrix_key_;
   std::shared_ptr<MatrixSource> matrix_;
+  std::optional<Column> types_, raw_types_;
   std::mutex mutex_;
   std::vector<std::string> warnings_;
 };

@@ -33,7 +33,9 @@ class CscScanner {
         for (int64_t i = 0; i < batch.size(); ++i) {
           while (offsets[gene + 1] <= first + i) ++gene;
           if (cells[i] < 0 || cells[i] >= matrix_.rows) refuse_cell(cells[i], gene);
-          sink.add(cells[i], gene, static_cast<double>(values.as<decltype(zero)>()[i]));
+          const int64_t number = matrix_.number_of(gene);
+          if (number >= 0)
+            sink.add(cells[i], number, static_cast<double>(values.as<decltype(zero)>()[i]));
         }
       });
     }
@@ -71,7 +73,7 @@ class CscScanner {
 std::shared_ptr<MatrixSource> open_csc(StoredMatrix matrix, const ReadOptions& options) {
   RowSorter::Matrix entries{
       .rows = matrix.rows,
-      .columns = matrix.columns,
+      .columns = matrix.kept_count(),
       .entries = matrix.entries,
       .type = matrix.type,
       .parts = static_cast<size_t>(std::max<int64_t>(divide_up(matrix.entries, kPartEntries), 1))};

@@ -75,7 +75,6 @@ class CsrReader final : public RowReader {
 
   // Keeps the chosen columns, and turns a descending row round, which spares the builder a sort.
   void add_rearranged(int64_t row, TypedSpan genes, TypedSpan values, BlockBuilder& builder) {
-    const std::vector<int32_t>* numbers = matrix_.kept_columns.get();
     genes_.resize(genes.size);
     to_integers(genes, genes_.data());
     with_type(values.type, [&](auto zero) {
@@ -88,7 +87,7 @@ class CsrReader final : public RowReader {
           throw BadRow(row, fmt::format("gene index {} is outside the matrix's {} genes", gene,
                                         matrix_.columns));
         }
-        genes_[kept] = numbers != nullptr ? (*numbers)[gene] : gene;
+        genes_[kept] = matrix_.number_of(gene);
         kept_values[kept] = values.as<Value>()[i];
         kept += genes_[kept] >= 0 ? 1 : 0;
       }
@@ -110,11 +109,8 @@ class CsrReader final : public RowReader {
 
 class CsrSource final : public MatrixSource, public IndexedMatrix {
  public:
-  explicit CsrSource(StoredMatrix matrix) : matrix_(std::move(matrix)), columns_(matrix_.columns) {
-    if (const auto& kept = matrix_.kept_columns) {
-      columns_ -= std::count(kept->begin(), kept->end(), -1);
-    }
-  }
+  explicit CsrSource(StoredMatrix matrix)
+      : matrix_(std::move(matrix)), columns_(matrix_.kept_count()) {}
 
   int64_t columns() const override { return columns_; }
   DType stored_type() const override { return matrix_.type; }

@@ -43,23 +43,37 @@ class DenseReader final : public RowReader {
         values_ = needing(matrix_.path, [&] { return dataset_.numbers(slab); });
         held_ = slab;
       }
-      builder.add_dense_row(values_.slice((row - held_.begin) * matrix_.columns, matrix_.columns));
+      builder.add_dense_row(
+          kept_of(values_.slice((row - held_.begin) * matrix_.columns, matrix_.columns)));
     }
   }
 
  private:
+  TypedSpan kept_of(TypedSpan row) {
+    if (!matrix_.kept_columns) return row;
+    return with_type(row.type, [&](auto zero) {
+      auto* kept = kept_.room_for<decltype(zero)>(row.size);
+      size_t count = 0;
+      for (int64_t column = 0; column < matrix_.columns; ++column) {
+        if (matrix_.number_of(column) >= 0) kept[count++] = row.as<decltype(zero)>()[column];
+      }
+      return TypedSpan{kept, count, row.type};
+    });
+  }
+
   const StoredMatrix& matrix_;
   DatasetReader dataset_;
   int64_t slab_rows_;
   Range held_;
   TypedSpan values_;
+  Buffer kept_;
 };
 
 class DenseSource final : public MatrixSource {
  public:
   explicit DenseSource(StoredMatrix matrix) : matrix_(std::move(matrix)) {}
 
-  int64_t columns() const override { return matrix_.columns; }
+  int64_t columns() const override { return matrix_.kept_count(); }
   DType stored_type() const override { return matrix_.type; }
   // Even uncompressed, its zeros outweigh the packed blocks.
   bool slow_to_decode() const override { return true; }
@@ -87,7 +101,8 @@ class DenseSource final : public MatrixSource {
         const auto* value = tile.as<decltype(zero)>();
         for (int64_t row = rows.begin; row < rows.end; ++row) {
           for (int64_t column = columns.begin; column < columns.end; ++column, ++value) {
-            if (*value != zero) sink.add(row, column, static_cast<double>(*value));
+            if (*value != zero && matrix_.number_of(column) >= 0)
+              sink.add(row, matrix_.number_of(column), static_cast<double>(*value));
           }
         }
       });
@@ -116,7 +131,7 @@ std::shared_ptr<MatrixSource> open_dense(StoredMatrix matrix, const ReadOptions&
   // A reader can't hold a band, and would inflate each chunk again for every slab.
   return std::make_shared<RowSorter>(
       RowSorter::Matrix{.rows = matrix.rows,
-                        .columns = matrix.columns,
+                        .columns = matrix.kept_count(),
                         .entries = matrix.entries,
                         .type = matrix.type,
                         .parts = static_cast<size_t>(divide_up(matrix.rows, matrix.chunk_shape[0])),

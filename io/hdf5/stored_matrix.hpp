@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "io/hdf5/node.hpp"
@@ -27,8 +28,15 @@ struct StoredMatrix {
   std::vector<int64_t> chunk_shape;  // of a dense one
   // For messages.
   std::function<std::string(int64_t row)> cell_name;
-  // For CSR: each stored column's new number, or -1 to leave it out. Null keeps all.
-  std::shared_ptr<const std::vector<int32_t>> kept_columns;
+  ColumnNumbers kept_columns;  // null keeps all
+
+  int64_t kept_count() const {
+    return columns - (kept_columns ? std::ranges::count(*kept_columns, -1) : 0);
+  }
+  // -1 for a column that is left out.
+  int64_t number_of(int64_t column) const {
+    return kept_columns ? (*kept_columns)[column] : column;
+  }
 };
 
 std::shared_ptr<MatrixSource> open_matrix(StoredMatrix matrix, const ReadOptions& options);

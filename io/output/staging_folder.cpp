@@ -24,6 +24,21 @@ constexpr std::string_view kPrefix = ".scpipe-staging-";
 constexpr std::string_view kRandomPart = "XXXXXX";
 constexpr std::string_view kLockName = "lock";
 
+std::vector<fs::path> staging_folders_in(const fs::path& parent) {
+  std::vector<fs::path> folders;
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    std::error_code ignored;
+    if (name.starts_with(kPrefix) && name.size() == kPrefix.size() + kRandomPart.size() &&
+        fs::is_directory(entry->symlink_status(ignored))) {
+      folders.push_back(entry->path());
+    }
+  }
+  return folders;
+}
+
 bool holds_earlier_files(const fs::path& folder) {
   std::error_code ignored;
   return std::ranges::any_of(
@@ -98,15 +113,12 @@ bool StagingFolder::reaches(const fs::path& folder) const {
 }
 
 void remove_abandoned_staging(const fs::path& parent) {
-  std::error_code error;
-  for (fs::directory_iterator entry(parent, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    std::error_code ignored;
-    if (name.starts_with(kPrefix) && name.size() == kPrefix.size() + kRandomPart.size() &&
-        fs::is_directory(entry->symlink_status(ignored))) {
-      remove_if_abandoned(entry->path());
-    }
+  for (const fs::path& folder : staging_folders_in(parent)) remove_if_abandoned(folder);
+}
+
+void finish_abandoned_renames(const fs::path& parent) {
+  for (const fs::path& folder : staging_folders_in(parent)) {
+    if (has_journal(folder)) remove_if_abandoned(folder);
   }
 }
 

@@ -47,5 +47,7 @@ class StagingFolder {
 // Removes the staging folders in `parent` that killed runs left behind, after finishing the renames
 // that one had begun.
 void remove_abandoned_staging(const std::filesystem::path& parent);
+// Only the latter, for a run that reads the folder.
+void finish_abandoned_renames(const std::filesystem::path& parent);
 
 }  // namespace scpipe::output

@@ -2,14 +2,14 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
 #include "core/error.hpp"
+#include "io/feature_kinds.hpp"
 
 namespace scpipe::tenx {
 namespace {
-
-constexpr std::string_view kGeneType = "Gene Expression";
 
 using Tally = std::map<std::string, int64_t, std::less<>>;
 
@@ -34,55 +34,57 @@ std::string listed(const Tally& counts) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-void keep_only(const Strings& labels, std::string_view label, Mask& keep) {
-  for (size_t i = 0; i < labels.size(); ++i) keep[i] &= labels[i] == label ? 1 : 0;
-}
-
 }  // namespace
 
-void GeneChoice::cut(Table& features) const {
+void FeatureChoice::cut(Table& features) const {
   if (!numbers) return;
   Mask keep;
   for (const int32_t number : *numbers) keep.push_back(number >= 0 ? 1 : 0);
   features.keep_rows(keep);
 }
 
-GeneChoice choose_genes(const Table& features, int64_t count, const std::string& genome,
-                        const std::filesystem::path& path) {
-  GeneChoice choice;
-  Mask keep(count, 1);
+ColumnNumbers FeatureChoice::then(const ColumnNumbers& of_chosen) const {
+  if (!numbers) return of_chosen;
+  auto both = std::make_shared<std::vector<int32_t>>(*numbers);
+  for (int32_t& number : *both) number = number < 0 ? number : (*of_chosen)[number];
+  return both;
+}
+
+FeatureChoice choose_features(const Table& features, int64_t count, const std::string& genome,
+                              const std::filesystem::path& path) {
+  FeatureChoice choice;
+  Mask is_gene(count, 1);
   if (const auto types = features.find("feature_types")) {
-    Tally others = tally(types->text, keep);
-    if (others.erase(std::string(kGeneType)) == 0 && count > 0) {
-      choice.warnings.push_back(fmt::format("no feature has the type '{}', so all are read: {}",
-                                            kGeneType, listed(others)));
-    } else if (!others.empty()) {
-      keep_only(types->text, kGeneType, keep);
-      choice.warnings.push_back("features that are no genes are left out: " + listed(others));
+    const Tally all = tally(types->text, is_gene);
+    if (std::ranges::any_of(all, [](const auto& entry) { return is_gene_type(entry.first); })) {
+      for (int64_t i = 0; i < count; ++i) {
+        const bool repeats = i > 0 && types->text[i] == types->text[i - 1];
+        is_gene[i] = repeats ? is_gene[i - 1] : static_cast<uint8_t>(is_gene_type(types->text[i]));
+      }
+    } else if (count > 0) {
+      choice.warnings.push_back("no feature has the type 'Gene Expression', so all are read: " +
+                                listed(all));
     }
   }
-  if (const auto genomes = features.find("genome")) {
-    Tally present = tally(genomes->text, keep);
-    present.erase("");
-    if (!genome.empty() && !present.empty()) {
-      std::vector<std::string> names;
-      for (const auto& entry : present) names.push_back(entry.first);
-      if (!present.contains(genome)) refuse_genome(path, genome, names);
-      keep_only(genomes->text, genome, keep);
-    } else if (present.size() > 1) {
+  const auto genomes = features.find("genome");
+  Tally present = genomes ? tally(genomes->text, is_gene) : Tally();
+  present.erase("");
+  if (genome.empty() || present.empty()) {
+    if (present.size() > 1) {
       choice.warnings.push_back(
           fmt::format("the genes of several genomes are read ({}); set input.genome to keep one",
                       listed(present)));
     }
+    return choice;
   }
-
-  std::vector<int32_t> numbers;
-  for (const uint8_t kept : keep) {
-    numbers.push_back(kept != 0 ? static_cast<int32_t>(choice.genes++) : -1);
-  }
-  if (choice.genes < count) {
-    choice.numbers = std::make_shared<const std::vector<int32_t>>(std::move(numbers));
-  }
+  std::vector<std::string> names;
+  for (const auto& entry : present) names.push_back(entry.first);
+  if (!present.contains(genome)) refuse_genome(path, genome, names);
+  std::vector<int32_t> numbers(count);
+  int32_t next = 0;
+  for (int64_t i = 0; i < count; ++i)
+    numbers[i] = is_gene[i] == 0 || genomes->text[i] == genome ? next++ : -1;
+  choice.numbers = std::make_shared<const std::vector<int32_t>>(std::move(numbers));
   return choice;
 }
 

@@ -37,7 +37,10 @@ Strings read_barcodes(const std::filesystem::path& path, const std::string& key,
 class H5Shard final : public Shard {
  public:
   H5Shard(const Node& group, const ReadOptions& options)
-      : path_(group.file().path), key_(group.key()), has_features_(group.has("features")) {
+      : path_(group.file().path),
+        options_(options),
+        key_(group.key()),
+        has_features_(group.has("features")) {
     const Node stored_shape = group.at("shape");
     if (stored_shape.shape() != std::vector<int64_t>{2}) stored_shape.damaged("is not two numbers");
     std::array<int64_t, 2> shape{};
@@ -45,20 +48,21 @@ class H5Shard final : public Shard {
     features_ = shape[0];
     cells_ = shape[1];
     check_gene_count(features_, path_);
-    auto stored =
-        hdf5::StoredMatrix::sparse(group, hdf5::StoredMatrix::Form::csr, cells_, features_);
+    stored_ = hdf5::StoredMatrix::sparse(group, hdf5::StoredMatrix::Form::csr, cells_, features_);
     read_rows(group.at("barcodes"), cells_, {});
 
     Table kinds;
     add_if_there(group, "features/feature_type", "feature_types", kinds);
     add_if_there(group, "features/genome", "genome", kinds);
-    choice_ = choose_genes(kinds, features_, options.genome, path_);
-    format_ = stored.compression.empty() ? "10x h5" : "10x h5, " + stored.compression;
-    stored.kept_columns = choice_.numbers;
-    stored.cell_name = [path = path_, key = key_, cells = cells_](int64_t row) {
+    choice_ = choose_features(kinds, features_, options.genome, path_);
+    choice_.cut(kinds);
+    if (const auto types = kinds.find("feature_types")) types_ = *types;
+    format_ = stored_.compression.empty() ? "10x h5" : "10x h5, " + stored_.compression;
+    stored_.kept_columns = choice_.numbers;
+    stored_.cell_name = [path = path_, key = key_, cells = cells_](int64_t row) {
       return std::string(read_barcodes(path, key, cells, {row, row + 1})[0]);
     };
-    matrix_ = hdf5::open_matrix(std::move(stored), options);
+    matrix_ = hdf5::open_matrix(stored_, options);
   }
 
   std::string format() const override { return format_; }
@@ -66,6 +70,17 @@ class H5Shard final : public Shard {
   int64_t cells() const override { return cells_; }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }
   std::vector<std::string> warnings() override { return choice_.warnings; }
+
+  std::optional<Column> feature_types(const std::string& key) override {
+    return key == "X" ? std::exchange(types_, std::nullopt) : std::nullopt;
+  }
+
+  std::shared_ptr<MatrixSource> some_columns(const std::string& /*key*/,
+                                             const ColumnNumbers& numbers) override {
+    hdf5::StoredMatrix stored = stored_;
+    stored.kept_columns = choice_.then(numbers);
+    return hdf5::open_matrix(std::move(stored), options_);
+  }
 
   Table var() override {
     Table table = hdf5::needing(path_, [&] { return features(Node::open_file(path_).at(key_)); });
@@ -129,10 +144,13 @@ class H5Shard final : public Shard {
   }
 
   std::filesystem::path path_;
+  ReadOptions options_;
   std::string key_;
   bool has_features_;
   int64_t features_ = 0, cells_ = 0;
-  GeneChoice choice_;
+  FeatureChoice choice_;
+  std::optional<Column> types_;
+  hdf5::StoredMatrix stored_;
   std::string format_;
   std::shared_ptr<MatrixSource> matrix_;
 };

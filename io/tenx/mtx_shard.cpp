@@ -95,7 +95,7 @@ struct Scan {
   fs::path path;
   MtxHeader header;
   bool cells_are_rows = false;
-  std::shared_ptr<const std::vector<int32_t>> gene_numbers;
+  ColumnNumbers gene_numbers;
 
   void operator()(size_t /*part*/, EntrySink& sink) const {
     TextStream stream(path);
@@ -120,24 +120,33 @@ struct Scan {
 
 class MtxShard final : public Shard {
  public:
-  MtxShard(MtxFiles files, const ReadOptions& options) : files_(std::move(files)) {
-    const MtxHeader header = read_header(files_.matrix);
+  MtxShard(MtxFiles files, const ReadOptions& options)
+      : files_(std::move(files)), options_(options), header_(read_header(files_.matrix)) {
     const Table features = read_features(files_.features);
     features_ = static_cast<int64_t>(features.index.size());
     count_barcodes();
-    cells_are_rows_ = header.rows != features_ || header.columns != cells_;
-    if (cells_are_rows_ && (header.rows != cells_ || header.columns != features_)) {
-      refuse_shape(header);
-    }
-    choice_ = choose_genes(features, features_, {}, files_.features);
-    const bool is_whole = header.values != MtxHeader::Values::real;
-    matrix_ = std::make_shared<RowSorter>(
+    cells_are_rows_ = header_.rows != features_ || header_.columns != cells_;
+    if (cells_are_rows_ && (header_.rows != cells_ || header_.columns != features_))
+      refuse_shape(header_);
+    warnings_ = choose_features(features, features_, {}, files_.features).warnings;
+    if (const auto types = features.find("feature_types")) types_ = *types;
+    matrix_ = some_columns("X", nullptr);
+  }
+
+  std::optional<Column> feature_types(const std::string& key) override {
+    return key == "X" ? std::exchange(types_, std::nullopt) : std::nullopt;
+  }
+
+  std::shared_ptr<MatrixSource> some_columns(const std::string& /*key*/,
+                                             const ColumnNumbers& numbers) override {
+    const bool is_whole = header_.values != MtxHeader::Values::real;
+    return std::make_shared<RowSorter>(
         RowSorter::Matrix{.rows = cells_,
-                          .columns = choice_.genes,
-                          .entries = header.lines,
+                          .columns = features_ - (numbers ? std::ranges::count(*numbers, -1) : 0),
+                          .entries = header_.lines,
                           .type = is_whole ? DType::i32 : DType::f64,
-                          .scan = Scan{files_.matrix, header, cells_are_rows_, choice_.numbers}},
-        options);
+                          .scan = Scan{files_.matrix, header_, cells_are_rows_, numbers}},
+        options_);
   }
 
   std::string format() const override { return cells_are_rows_ ? "mtx, cells as rows" : "mtx"; }
@@ -151,7 +160,6 @@ class MtxShard final : public Shard {
   Table var() override {
     Table table = read_features(files_.features);
     if (static_cast<int64_t>(table.index.size()) != features_) refuse_change(files_.features);
-    choice_.cut(table);
     return table;
   }
 
@@ -169,7 +177,7 @@ class MtxShard final : public Shard {
   }
 
   std::vector<std::string> warnings() override {
-    std::vector<std::string> warnings = choice_.warnings;
+    std::vector<std::string> warnings = warnings_;
     if (barcodes_have_columns_) {
       warnings.push_back(fmt::format("only the first column of {} is read; annotate_obs joins more",
                                      files_.barcodes.filename().string()));
@@ -198,10 +206,13 @@ class MtxShard final : public Shard {
   }
 
   MtxFiles files_;
+  ReadOptions options_;
+  MtxHeader header_;
   int64_t features_ = 0, cells_ = 0;
   bool cells_are_rows_ = false;
   bool barcodes_have_columns_ = false;
-  GeneChoice choice_;
+  std::vector<std::string> warnings_;
+  std::optional<Column> types_;
   std::shared_ptr<MatrixSource> matrix_;
 };
 

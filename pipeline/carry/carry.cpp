@@ -1,27 +1,17 @@
 #include "pipeline/carry/carry.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "pipeline/output/annotations.hpp"
 
 namespace scpipe {
 namespace {
 
 using carry::Key;
 using carry::MatrixCopy;
-
-// `then` renumbers the joined genes, unless it is empty.
-GeneMap full_map(const GeneMap& to_joined, int64_t stored_columns, const GeneMap& then) {
-  GeneMap map = to_joined;
-  if (map.empty()) {
-    map.resize(stored_columns);
-    std::iota(map.begin(), map.end(), 0);
-  }
-  for (int32_t& gene : map) gene = gene < 0 || then.empty() ? gene : then[gene];
-  return map;
-}
 
 bool holds_none(const Mapping& mapping) {
   return std::any_of(mapping.entries.begin(), mapping.entries.end(),
@@ -34,14 +24,21 @@ bool holds_none(const Mapping& mapping) {
 
 }  // namespace
 
-Carry::Carry(const Config& config, const Input& input, const Lineage& lineage, const Table& obs,
-             const Table& var, Communicator& ranks)
-    : context_{input, config.input, ranks}, genes_{.genes = std::ssize(var.index)} {
-  for (int shard = 0; shard < std::ssize(input.shards()); ++shard)
-    genes_.maps.push_back(input.gene_map(shard));
+Carry::Carry(const Config& config, const Input& input, const Table& obs, const Table& var,
+             Communicator& ranks)
+    : context_{input, config.input, ranks}, genes_{input.gene_count(), input.genes().maps} {
   note_uncarried(obs, var);
+
   const bool writes = !config.output.path.empty();
-  for (const Key& key : choose_keys(context_)) {
+  features_ = find_features(context_);
+  std::vector<std::string> taken;
+  for (const carry::Features& features : features_) {
+    taken.insert(taken.end(), {"obsm/" + features.name(), "uns/" + features.name()});
+    if (std::ranges::count(config.input.carry, "obsm") > 0) continue;
+    context_.left_out.add("obsm/" + features.name(), "input.carry says so");
+  }
+  if (std::ranges::count(config.input.carry, "obsm") == 0) features_.clear();
+  for (const Key& key : choose_keys(context_, taken)) {
     const std::string part = key.part();
     if (part == "obsm") {
       if (auto element = carry::CellElement::survey(key, context_))
@@ -53,7 +50,7 @@ Carry::Carry(const Config& config, const Input& input, const Lineage& lineage, c
     } else if (key.output.starts_with("raw/varm/")) {  // the keys are sorted, so raw came before
       if (raw_) add_shared(key, &raw_->axis, raw_varm_, Key{key.name()}.name());
     } else if (writes || part == "obsp") {
-      add_matrix(key, config.output, lineage.state != Lineage::State::counts);
+      add_matrix(key, config.output);
     }
   }
   if (writes) context_.left_out.warn();
@@ -78,18 +75,26 @@ void Carry::add_shared(const Key& key, const carry::GeneAxis* axis, Mapping& to,
   if (auto element = read_shared(key, axis, context_)) to.set(name, std::move(*element));
 }
 
-void Carry::add_matrix(const Key& key, const OutputConfig& output, bool is_inherited) {
-  const std::vector<ShardInfo>& shards = context_.input.shards();
+void Carry::add_matrix(const Key& key, const OutputConfig& output) {
+  const Sources& sources = context_.input.sources();
+  const auto is_source = [&](std::optional<int> source) {
+    return source && sources.all[*source].keys == key.stored;
+  };
   if (key.output == "layers/counts" && output.keep_counts) {
-    const bool is_read = std::all_of(shards.begin(), shards.end(), [&](const ShardInfo& shard) {
-      return shard.cells.empty() || shard.matrix_key == key.output;
-    });
-    if (!is_read && !is_inherited)
-      context_.left_out.add(key.output, "output.keep_counts takes the place");
+    if (is_source(sources.counts)) return;
+    // Other counts than those that were read, such as the ones before a correction, must stay.
+    const Key renamed{"layers/input_counts", key.stored};
+    std::optional<MatrixCopy> copy = MatrixCopy::open(renamed, context_);
+    if (!copy || copy->repeats_input(context_)) return;
+    log::info("output.keep_counts takes the place of the input's layers/counts, which goes to {}",
+              renamed.output);
+    matrices_.push_back(std::move(*copy));
     return;
   }
   if (key.output == "raw" && output.keep_raw == true) {
-    if (!is_inherited) context_.left_out.add(key.output, "output.keep_raw takes the place");
+    if (!is_source(sources.unscaled) && !context_.input.shards().front().record.exists) {
+      context_.left_out.add(key.output, "output.keep_raw takes the place");
+    }
     return;
   }
   std::optional<MatrixCopy> copy = MatrixCopy::open(key, context_);
@@ -110,7 +115,7 @@ void Carry::plan(Plan& plan) const {
   }
   for (const Mapping::Entry& entry : uns_.entries) plan.forecast.uns.set(entry.name, entry.element);
   constexpr int64_t kBytesForOffsets = 12;
-  plan.holds_for_each_cell(kBytesForOffsets * std::ssize(matrices_));
+  plan.holds_for_each_cell(kBytesForOffsets * (std::ssize(matrices_) + std::ssize(features_)));
 }
 
 int64_t Carry::likely_bytes() const {
@@ -135,8 +140,6 @@ void Carry::load(Analysis& analysis, const Plan& plan) {
   }
   for (const carry::CellElement& element : obsm_)
     analysis.obsm.set(element.name(), element.read(context_));
-  analysis.varm = std::move(varm_);
-  analysis.varp = std::move(varp_);
   input_has_none_ = holds_none(uns_);
   analysis.uns = std::move(uns_);
 }
@@ -172,9 +175,47 @@ void Carry::drop_uncarried(Analysis& analysis) const {
   drop(analysis.var, uncarried_var_);
 }
 
+void Carry::add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations) {
+  Mask keep;
+  for (const int32_t column : columns) keep.push_back(column >= 0 ? 1 : 0);
+  cut_to_genes(varm_, varp_, GeneSet(keep));
+  for (auto [from, to] : {std::pair{&varm_, &annotations.varm}, {&varp_, &annotations.varp}}) {
+    for (Mapping::Entry& entry : from->entries) {
+      if (to->find(entry.name) == nullptr) to->set(entry.name, std::move(entry.element));
+    }
+  }
+}
+
 void Carry::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
                   H5adWriter::Annotations& annotations) {
   const Mask& cells = *analysis.view.cells();
+  const int threads = analysis.store.workers().count();
+  // For each of the chosen matrix's genes, its column in the output.
+  const GeneMap columns = composed(context_.input.genes().widened_places, genes_.genes,
+                                   analysis.view.genes()->column_of);
+  if (std::ssize(columns) - std::ranges::count(columns, -1) == analysis.view.columns()) {
+    add_by_genes(columns, annotations);
+  } else {
+    constexpr const char* kReason = "the stages took more genes from raw than it has";
+    std::erase_if(matrices_, [&](const MatrixCopy& matrix) {
+      if (matrix.key().part() == "layers") context_.left_out.add(matrix.key().output, kReason);
+      return matrix.key().part() == "layers";
+    });
+    for (const std::string& name : varm_.names()) {
+      if (annotations.varm.find(name) == nullptr) context_.left_out.add("varm/" + name, kReason);
+    }
+    for (const std::string& name : varp_.names()) context_.left_out.add("varp/" + name, kReason);
+    context_.left_out.warn();
+  }
+  for (carry::Features& features : features_) {
+    features.counts.write({features.counts.key().output, features.axis.genes,
+                           [&](const ShardPiece& piece, int64_t stored) {
+                             return composed(*features.axis.maps[piece.shard], stored, {});
+                           }},
+                          cells, threads, context_, writer);
+    log::info("obsm/{} has {}", features.name(), plural(features.axis.genes, "feature"));
+    annotations.uns.set(features.name(), {Mapping().set("var", {std::move(features.var)})});
+  }
   for (const MatrixCopy& matrix : matrices_) {
     const Stopwatch stopwatch;
     const Key& key = matrix.key();
@@ -182,16 +223,15 @@ void Carry::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shar
     if (key.part() == "obsp") {
       target = graph_target(key.output, cells, one_file_per_shard);
     } else if (key.part() == "raw") {  // as in anndata, it keeps all its genes
-      target = {"raw/X", raw_->axis.genes, [&](const ShardPiece& piece, int64_t columns) {
-                  return full_map(*raw_->axis.maps[piece.shard], columns, {});
+      target = {"raw/X", raw_->axis.genes, [&](const ShardPiece& piece, int64_t stored) {
+                  return composed(*raw_->axis.maps[piece.shard], stored, {});
                 }};
     } else {
-      target = {key.output, analysis.view.columns(), [&](const ShardPiece& piece, int64_t columns) {
-                  return full_map(*genes_.maps[piece.shard], columns,
-                                  analysis.view.genes()->column_of);
+      target = {key.output, analysis.view.columns(), [&](const ShardPiece& piece, int64_t stored) {
+                  return composed(*genes_.maps[piece.shard], stored, columns);
                 }};
     }
-    matrix.write(target, cells, analysis.store.workers().count(), context_, writer);
+    matrix.write(target, cells, threads, context_, writer);
     log::info("copied {} from the input in {:.3f} s", key.output, stopwatch.seconds());
   }
   // Whoever could open the input can open an output with None in it.

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "pipeline/carry/cell_elements.hpp"
+#include "pipeline/carry/features.hpp"
 #include "pipeline/carry/matrix_copy.hpp"
 #include "pipeline/carry/shared_elements.hpp"
-#include "pipeline/input/lineage.hpp"
 #include "pipeline/plan.hpp"
 
 namespace scpipe {
@@ -17,12 +17,15 @@ namespace scpipe {
 class Carry {
  public:
   // Reads only what is small. `obs` and `var` are the input's own.
-  Carry(const Config& config, const Input& input, const Lineage& lineage, const Table& obs,
-        const Table& var, Communicator& ranks);
+  Carry(const Config& config, const Input& input, const Table& obs, const Table& var,
+        Communicator& ranks);
 
   // Before the stages are planned.
   void plan(Plan& plan) const;
-  // Fills obsm, varm, varp, uns and the graphs that the plan needs, before the stages run.
+  // What the shards agree on. Until load().
+  const Mapping& uns() const { return uns_; }
+
+  // Fills obsm, uns and the graphs that the plan needs, before the stages run.
   void load(Analysis& analysis, const Plan& plan);
   // About how much it will copy from this rank's cells.
   int64_t likely_bytes() const;
@@ -31,7 +34,8 @@ class Carry {
   void give_way(const std::string& key);
   // After the stages: removes the input's columns that were only there for them.
   void drop_uncarried(Analysis& analysis) const;
-  // Copies layers, raw and obsp for the view's cells and genes, and adds raw's annotations.
+  // Copies layers, raw, obsp and other features for the view's cells and genes, and adds varm, varp
+  // and the annotations that go with those.
   void write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
              H5adWriter::Annotations& annotations);
 
@@ -42,19 +46,21 @@ class Carry {
   };
 
   void note_uncarried(const Table& obs, const Table& var);
-  void add_matrix(const carry::Key& key, const OutputConfig& output, bool is_inherited);
+  void add_matrix(const carry::Key& key, const OutputConfig& output);
+  void add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations);
   void add_shared(const carry::Key& key, const carry::GeneAxis* axis, Mapping& to,
                   const std::string& name);
   carry::MatrixCopy::Target graph_target(const std::string& key, const Mask& cells,
                                          bool one_file_per_shard) const;
 
   carry::Context context_;
-  carry::GeneAxis genes_;
+  carry::GeneAxis genes_;  // the chosen matrix's
   std::vector<Uncarried> uncarried_obs_, uncarried_var_;
   std::vector<carry::CellElement> obsm_;
   Mapping varm_, varp_, uns_, raw_varm_;
   bool input_has_none_ = false;
-  std::optional<carry::RawGenes> raw_;
+  std::optional<carry::JoinedTable> raw_;
+  std::vector<carry::Features> features_;
   std::vector<carry::MatrixCopy> matrices_;
   std::vector<BlockStore::Reservation> graphs_room_;
 };

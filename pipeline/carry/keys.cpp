@@ -97,7 +97,7 @@ bool Context::attempt(const std::string& key, Pieces which,
   return faults.empty();
 }
 
-std::vector<Key> choose_keys(Context& context) {
+std::vector<Key> choose_keys(Context& context, const std::vector<std::string>& taken) {
   const std::vector<ShardInfo>& shards = context.input.shards();
   const std::vector<int64_t> shares_genes = share_the_genes(context);
   std::map<std::string, std::vector<std::string>> stored;
@@ -110,6 +110,7 @@ std::vector<Key> choose_keys(Context& context) {
       stored[output][shard] = key;
     }
   }
+  for (const std::string& key : taken) stored.erase(key);
   for (const auto& [key, reason] : obstacles) context.left_out.add(key, reason);
 
   std::vector<Key> keys;

@@ -43,7 +43,8 @@ struct Context {
   bool attempt(const std::string& key, Pieces which, const std::function<void(size_t)>& task);
 };
 
-// Collective. The keys that `input.carry` lets through; the others go to `left_out`.
-std::vector<Key> choose_keys(Context& context);
+// Collective. The keys that `input.carry` lets through, but for those that are `taken` care of. The
+// others go to `left_out`.
+std::vector<Key> choose_keys(Context& context, const std::vector<std::string>& taken);
 
 }  // namespace scpipe::carry

@@ -1,10 +1,12 @@
 #include "pipeline/carry/matrix_copy.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/columns.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
+#include "io/value_sample.hpp"
 #include "pipeline/input/blocks.hpp"
 #include "pipeline/input/piece_reader.hpp"
 
@@ -118,6 +120,10 @@ std::vector<Chunk> cut_chunks(const std::vector<ShardPiece>& pieces,
   int64_t written = 0;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const ShardPiece& piece = pieces[i];
+    if (!sources[i]) {
+      written += count_kept(std::span(cells).subspan(piece.cells.begin, piece.cells.size()));
+      continue;
+    }
     int64_t end = piece.cells.begin - piece.rows.begin;
     for (const Granule& block : cut_blocks(sources[i]->granules(), kChunkEntries)) {
       end += block.rows;
@@ -141,6 +147,7 @@ std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
   if (!context.attempt(key.output, Context::Pieces::all, [&](size_t i) {
         const WatchedShard& file = *pieces[i].file;
         const std::string& stored = key.stored[pieces[i].shard];
+        if (stored.empty()) return;
         copy.sources_[i] =
             stored == file->matrix_key() ? file->matrix() : file->other_matrix(stored);
         copy.sources_[i]->expect(pieces[i].rows);
@@ -149,13 +156,34 @@ std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
   }
   // In the shards' order, since the order of promotions can matter.
   std::vector<DType> types;
+  copy.dense_ = key.part() != "obsm";
   for (size_t i = 0; i < pieces.size(); ++i) {
+    if (!copy.sources_[i]) continue;
     if (pieces[i].rows.begin == 0) types.push_back(copy.sources_[i]->stored_type());
     copy.dense_ = copy.dense_ && copy.sources_[i]->is_dense();
   }
   for (const DType type : context.ranks.all_gather(types)) copy.type_ = promoted(copy.type_, type);
   copy.dense_ = context.ranks.min(copy.dense_ ? 1 : 0) == 1;
   return copy;
+}
+
+bool MatrixCopy::repeats_input(Context& context) const {
+  constexpr int64_t kValues = 40'000;
+  const std::vector<ShardPiece>& pieces = context.input.my_pieces();
+  std::atomic<bool> differs = false;
+  parallel_for(pieces.size(), context.config.read.threads, [&](size_t i, int) {
+    const WatchedShard& file = *pieces[i].file;
+    if (pieces[i].rows.begin > 0 || sources_[i].get() == file.matrix()) return;
+    const auto sample = [&](MatrixSource& source) {
+      return sample_values(source, file->cells(), kValues, 1);
+    };
+    try {
+      if (sample(*sources_[i]) != sample(*file.matrix())) differs = true;
+    } catch (const BadRow&) {
+      differs = true;  // copying it will name the cell
+    }
+  });
+  return context.ranks.max(differs ? 1 : 0) == 0;
 }
 
 void MatrixCopy::write(const Target& target, const Mask& cells, int threads, Context& context,
@@ -184,6 +212,7 @@ SparseArray MatrixCopy::load(const Target& target, const Mask& cells, int thread
 int64_t MatrixCopy::likely_bytes(const Context& context) const {
   int64_t entries = 0;
   for (size_t i = 0; i < sources_.size(); ++i) {
+    if (!sources_[i]) continue;
     const Range mine = context.input.my_pieces()[i].rows;
     int64_t row = 0;
     for (const Granule& granule : sources_[i]->granules()) {

@@ -14,7 +14,8 @@ namespace scpipe::carry {
 // are stored, with their type, NaN and stored zeros.
 class MatrixCopy {
  public:
-  // Collective. Nothing, and a note in `left_out`, if a shard's matrix can't be read.
+  // Collective. Nothing, and a note in `left_out`, if a shard's matrix can't be read. A shard that
+  // lacks it has empty rows.
   static std::optional<MatrixCopy> open(const Key& key, Context& context);
 
   struct Target {
@@ -25,6 +26,8 @@ class MatrixCopy {
   };
 
   const Key& key() const { return key_; }
+  // Collective. Whether samples of it and of the matrix that is read are the same in every shard.
+  bool repeats_input(Context& context) const;
   // Collective. Writes the rows that `cells` keeps; a sparse matrix is read twice for that.
   void write(const Target& target, const Mask& cells, int threads, Context& context,
              H5adWriter& writer) const;

@@ -84,7 +84,7 @@ void to_joined_genes(Element& element, const GeneMap& map, int64_t genes, bool i
   }
 }
 
-struct RawReport {
+struct TableReport {
   int32_t shard = -1;
   int32_t rank = 0;
   int32_t names = 0;
@@ -128,43 +128,58 @@ std::optional<Element> read_shared(const Key& key, const GeneAxis* axis, Context
   return from_bytes<Element>(first);
 }
 
-std::optional<RawGenes> join_raw_genes(Context& context) {
+JoinedTable ShardTables::joined(const InputConfig& config, const std::string& label,
+                                size_t all_shards) const {
+  JoinedGenes genes = join_genes(tables, config, label);
+  JoinedTable table{std::move(genes.var), {}};
+  for (const std::string& name : genes.disputed) table.var.erase(name);
+  table.axis.genes = std::ssize(table.var.index);
+  table.axis.maps.resize(all_shards);
+  for (size_t i = 0; i < shards.size(); ++i) table.axis.maps[shards[i]] = genes.maps[i];
+  return table;
+}
+
+std::optional<ShardTables> gather_tables(
+    const std::string& key, Context& context,
+    const std::function<std::optional<Table>(const ShardPiece&)>& read) {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   ColumnPool pool;
-  std::vector<RawReport> reports(pieces.size());
-  if (!context.attempt("raw", Context::Pieces::first_of_shard, [&](size_t i) {
-        Element element = (*pieces[i].file)->other_element("raw/var");
-        Table& var = *element.get<Table>();
+  std::vector<TableReport> reports(pieces.size());
+  if (!context.attempt(key, Context::Pieces::first_of_shard, [&](size_t i) {
+        std::optional<Table> var = read(pieces[i]);
+        if (!var) return;
         reports[i] = {pieces[i].shard, context.ranks.rank(),
-                      pool.add(Column::of_text(std::move(var.index))), PooledTable::of(var, pool)};
+                      pool.add(Column::of_text(std::move(var->index))),
+                      PooledTable::of(*var, pool)};
       })) {
     return std::nullopt;
   }
-  std::erase_if(reports, [](const RawReport& report) { return report.shard < 0; });
+  std::erase_if(reports, [](const TableReport& report) { return report.shard < 0; });
   const std::vector<ColumnPool::Columns> columns = pool.share(context.ranks);
-  reports = all_gather_values(context.ranks, std::move(reports));
-  std::vector<ShardGenes> shards;
-  shards.reserve(reports.size());
-  for (const RawReport& report : reports) {
-    shards.push_back({context.input.shards()[report.shard].path, columns[report.rank][report.names],
-                      report.var.restored(columns[report.rank])});
+  ShardTables found;
+  for (const TableReport& report : all_gather_values(context.ranks, std::move(reports))) {
+    found.shards.push_back(report.shard);
+    found.tables.push_back({context.input.shards()[report.shard].path,
+                            columns[report.rank][report.names],
+                            report.var.restored(columns[report.rank])});
   }
+  return found;
+}
+
+std::optional<JoinedTable> join_raw_genes(Context& context) {
+  const auto found = gather_tables("raw", context, [](const ShardPiece& piece) {
+    return std::optional(*(*piece.file)->other_element("raw/var").get<Table>());
+  });
+  if (!found) return std::nullopt;
   InputConfig config = context.config;
-  if (!any_has(shards, config.var_names)) config.var_names.clear();
-  if (!any_has(shards, config.join_on)) config.join_on.clear();
-  JoinedGenes joined;
+  if (!any_has(found->tables, config.var_names)) config.var_names.clear();
+  if (!any_has(found->tables, config.join_on)) config.join_on.clear();
   try {
-    joined = join_genes(shards, config, "raw's var");
+    return found->joined(config, "raw's var", context.input.shards().size());
   } catch (const UserError&) {
-    context.left_out.add("raw", "no gene of it is in every shard");
+    context.left_out.add("raw", "too few of its genes are in every shard");
     return std::nullopt;
   }
-  RawGenes raw{std::move(joined.var), {}};
-  for (const std::string& name : joined.disputed) raw.var.erase(name);
-  raw.axis.genes = std::ssize(raw.var.index);
-  raw.axis.maps.resize(context.input.shards().size());
-  for (size_t i = 0; i < reports.size(); ++i) raw.axis.maps[reports[i].shard] = joined.maps[i];
-  return raw;
 }
 
 }  // namespace scpipe::carry

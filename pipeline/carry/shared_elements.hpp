@@ -19,12 +19,25 @@ struct GeneAxis {
 // Nothing, and a note in `left_out`, unless all shards agree on it.
 std::optional<Element> read_shared(const Key& key, const GeneAxis* axis, Context& context);
 
-struct RawGenes {
+struct JoinedTable {
   Table var;
   GeneAxis axis;
 };
 
+// A table of genes or other features from some of the shards.
+struct ShardTables {
+  std::vector<int32_t> shards;
+  std::vector<ShardGenes> tables;
+
+  JoinedTable joined(const InputConfig& config, const std::string& label, size_t all_shards) const;
+};
+
+// Collective. Nothing, and a note on `key` in `left_out`, if one can't be read.
+std::optional<ShardTables> gather_tables(
+    const std::string& key, Context& context,
+    const std::function<std::optional<Table>(const ShardPiece&)>& read);
+
 // Collective. The genes of raw, named and joined as those of the input are.
-std::optional<RawGenes> join_raw_genes(Context& context);
+std::optional<JoinedTable> join_raw_genes(Context& context);
 
 }  // namespace scpipe::carry

@@ -13,6 +13,7 @@
 #include "pipeline/config/yaml.hpp"
 #include "pipeline/init/config_paths.hpp"
 #include "pipeline/init/stage_lines.hpp"
+#include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/shard_list.hpp"
 
 namespace scpipe::init {
@@ -20,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using inspect::FileFacts;
-using inspect::ValueKind;
+using inspect::Look;
 
 bool is_a_config(const fs::path& path) {
   try {
@@ -61,22 +62,49 @@ void save(const std::string& text, const fs::path& config, bool may_replace) {
   if (std::fclose(file) != 0 || !is_written) fail_to_write(config.string(), errno);
 }
 
-// A folder may hold the results of earlier runs beside the data that they came from.
-std::vector<std::string> drop_earlier_results(const std::vector<inspect::FoundFile>& found,
-                                              std::vector<FileFacts>& files) {
-  std::vector<FileFacts> kept;
-  std::vector<std::string> dropped;
+// Earlier results lie beside the data that they came from, and a shell's pattern names both.
+// Returns a remark on each file that is dropped.
+std::vector<std::string> drop_repeats(const std::vector<inspect::FoundFile>& found,
+                                      const inspect::Request& request,
+                                      std::vector<FileFacts>& files) {
+  const auto is_stray_result = [&](size_t i) {
+    return !found[i].was_named && files[i].record.exists;
+  };
+  bool has_data = false;
+  for (size_t i = 0; i < files.size(); ++i) has_data |= !is_stray_result(i);
+  std::vector<std::string> reasons(files.size());
+  std::vector<ListedFile> listed;
+  std::vector<size_t> places;
   for (size_t i = 0; i < files.size(); ++i) {
-    const std::vector<std::string>& keys = files[i].other_keys;
-    if (!found[i].was_named && std::count(keys.begin(), keys.end(), "uns/scpipe") > 0) {
-      dropped.push_back(files[i].path.filename());
-    } else {
-      kept.push_back(files[i]);
+    const FileFacts& file = files[i];
+    if (has_data && is_stray_result(i)) {
+      reasons[i] = "it is a result of scpipe's";
+    } else if (file.fault.empty()) {
+      listed.push_back(
+          {file.path, file.bytes, file.cells.value_or(0), file.is_pseudobulk, &file.record});
+      places.push_back(i);
     }
   }
-  if (kept.empty()) return {};
+  for (const Repeat& repeat : find_repeats(
+           listed,
+           {.matrix = {"X", kAnyMatrix}, .genome = request.genome, .genes = request.genes})) {
+    if (!repeat.is_derived)
+      throw UserError("{}: {}; leave one out", listed[repeat.file].path.string(), repeat.reason);
+    reasons[places[repeat.file]] = repeat.reason;
+  }
+  std::vector<FileFacts> kept;
+  std::vector<std::string> remarks;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (reasons[i].empty()) {
+      kept.push_back(std::move(files[i]));
+    } else {
+      remarks.push_back(
+          fmt::format("{} is left out, since {}", files[i].path.filename().string(), reasons[i]));
+      log::info("{}", remarks.back());
+    }
+  }
   files = std::move(kept);
-  return dropped;
+  return remarks;
 }
 
 void check_names(const std::vector<fs::path>& paths) {
@@ -104,14 +132,16 @@ fs::path gene_table_of(const std::vector<FileFacts>& files) {
 }
 
 std::string matrix_remark(const InputChoice& input) {
-  if (input.kind == ValueKind::logged)
+  if (input.kind == Look::normalised)
+    return "no counts were found; these values look normalised, so they are only logged";
+  if (input.kind == Look::logged)
     return "no counts were found; these values look logged, so they aren't logged again";
-  if (input.kind == ValueKind::scaled)
+  if (input.kind == Look::scaled)
     return "no counts were found; these values look scaled, so the stages start at pca";
   if (input.matrix.size() > 1) return "the counts: the first of these that a file has";
-  return input.kind == ValueKind::counts
-             ? "whole numbers, so these are taken for the counts"
-             : "not whole numbers, but not logged either, so these stand in for the counts";
+  return input.kind == Look::counts ? "whole numbers, so these are taken for the counts"
+                                    : "not whole numbers, but neither normalised nor logged, so "
+                                      "these are fractional counts";
 }
 
 void write_genes(const InputChoice& input, YamlText& yaml) {
@@ -153,9 +183,11 @@ std::string compose(const std::vector<FileFacts>& files, const std::string& geno
   yaml.line(0, "input:");
   yaml.line(2, "paths:");
   for (const std::string& path : paths.inputs()) yaml.line(4, "- " + in_quotes(path));
-  for (const std::string& name : left_out)
-    yaml.comment(4, "Left out as a result of scpipe's: " + name);
+  for (const std::string& remark : left_out) yaml.comment(4, remark);
   yaml.line(2, "matrix: " + quoted_list(input.matrix), matrix_remark(input));
+  if (input.skips_steps && input.kind == Look::logged)
+    yaml.line(2, "values: logged",
+              "as they are, without the later stages of the run that wrote them");
   if (!genome.empty()) yaml.line(2, "genome: " + in_quotes(genome));
   if (const fs::path table = gene_table_of(files); !table.empty()) {
     yaml.line(2, "genes: " + in_quotes(paths.spelled(table)), "the gene table");
@@ -170,7 +202,7 @@ std::string compose(const std::vector<FileFacts>& files, const std::string& geno
   yaml.line(2, "path: " + in_quotes(paths.output()));
   yaml.line(2, "report: " + in_quotes(paths.report()),
             "shows what each filter did; look at it before trusting them");
-  if (input.kind != ValueKind::scaled)
+  if (input.kind != Look::scaled)
     yaml.line(2, "x: unscaled", "X stays logged and sparse; `final` is scaled and dense");
   if (input.has_counts()) yaml.line(2, "keep_counts: true", "in layers[\"counts\"]");
   yaml.gap();
@@ -185,7 +217,7 @@ void run(const inspect::Request& request, const fs::path& config, bool may_repla
   if (!config.empty()) check_destination(config, may_replace);
   const std::vector<inspect::FoundFile> found = inspect::find_files(request.paths);
   std::vector<FileFacts> files = inspect::look_at(found, request, {.needs_genes = true});
-  const std::vector<std::string> left_out = drop_earlier_results(found, files);
+  const std::vector<std::string> left_out = drop_repeats(found, request, files);
 
   log::set_level(
       log::Level::error);  // joins are tried out, and the run will speak of the chosen one

@@ -15,11 +15,11 @@ namespace scpipe::init {
 namespace {
 
 using inspect::FileFacts;
+using inspect::Look;
 using inspect::MatrixFacts;
-using inspect::ValueKind;
 
 // How far values have been processed. Files can be joined only where that is the same.
-enum class Stage { unlogged, logged, scaled, unusable };
+enum class Stage { counts, normalised, logged, scaled, unusable };
 
 // RNA velocity's layers hold counts, but each only some of them.
 bool is_partial(const std::string& key) {
@@ -29,22 +29,25 @@ bool is_partial(const std::string& key) {
 }
 
 Stage stage_of(const MatrixFacts& matrix) {
-  constexpr std::array kStages{Stage::unlogged, Stage::unlogged, Stage::logged,
-                               Stage::scaled,   Stage::unusable, Stage::unusable};
-  return matrix.fault.empty() ? kStages.at(static_cast<size_t>(matrix.kind())) : Stage::unusable;
+  constexpr std::array kStages{Stage::counts, Stage::counts,   Stage::normalised, Stage::logged,
+                               Stage::scaled, Stage::unusable, Stage::unusable,   Stage::unusable};
+  if (!matrix.fault.empty()) return Stage::unusable;
+  const Stage stage = kStages.at(static_cast<size_t>(matrix.kind()));
+  // A few genes' counts can't be normalised.
+  return stage == Stage::counts && matrix.content.is_subset ? Stage::unusable : stage;
 }
 
 // The least is the best. Fractions in a layer of no telling name may be anything.
-std::tuple<bool, bool, ValueKind, int> demerits(const MatrixFacts& matrix) {
+std::tuple<bool, bool, bool, Look, int> demerits(const MatrixFacts& matrix) {
   const std::string name = lower_case(matrix.key);
   int place =
       name.find("count") != std::string::npos || name.find("umi") != std::string::npos ? 3 : 4;
   if (matrix.key == "raw") place = 2;
   if (matrix.key == "layers/counts") place = 1;
   if (matrix.key == "X") place = 0;
-  const bool is_doubtful =
-      is_partial(matrix.key) || (place == 4 && matrix.kind() != ValueKind::counts);
-  return {stage_of(matrix) == Stage::unusable, is_doubtful, matrix.kind(), place};
+  const bool is_doubtful = is_partial(matrix.key) || (place == 4 && matrix.kind() != Look::counts);
+  return {stage_of(matrix) == Stage::unusable, is_doubtful, matrix.content.is_subset, matrix.kind(),
+          place};
 }
 
 const MatrixFacts& best_matrix(const FileFacts& file) {
@@ -59,9 +62,12 @@ const MatrixFacts& best_matrix(const FileFacts& file) {
       [](const MatrixFacts& a, const MatrixFacts& b) { return demerits(a) < demerits(b); });
   if (stage_of(best) != Stage::unusable) return best;
   if (!best.fault.empty()) throw UserError("{}: {}", name, printable(best.fault));
+  const char* lack = "has only a subset of the genes";
+  if (best.kind() == Look::mixed) lack = "was processed differently in some cells";
+  if (best.kind() == Look::zeros) lack = "holds only zeros";
+  if (best.kind() == Look::not_finite) lack = "has NaN or infinity";
   throw UserError("{} has no matrix to start from: {} {}; give a file with the counts", name,
-                  printable(best.key),
-                  best.kind() == ValueKind::zeros ? "holds only zeros" : "has NaN or infinity");
+                  printable(best.key), lack);
 }
 
 bool has_matrix(const FileFacts& file, const std::string& key) {
@@ -85,7 +91,8 @@ std::vector<std::string> order_keys(std::vector<InputChoice::Source>& sources) {
   for (int tried = 0; tried < kMostOrders; ++tried) {
     const bool suits = std::all_of(sources.begin(), sources.end(), [&](const auto& source) {
       const MatrixFacts& taken = *taken_matrix(*source.file, keys);
-      return taken.fault.empty() && taken.kind() == source.matrix->kind();
+      return taken.fault.empty() && taken.kind() == source.matrix->kind() &&
+             taken.content.is_subset == source.matrix->content.is_subset;
     });
     if (suits) {
       for (InputChoice::Source& source : sources) source.matrix = taken_matrix(*source.file, keys);
@@ -100,13 +107,16 @@ std::vector<std::string> order_keys(std::vector<InputChoice::Source>& sources) {
 }
 
 void choose_matrix(const std::vector<FileFacts>& files, InputChoice& choice) {
-  constexpr std::array kStageWords{"counts", "only logged values", "only scaled values"};
+  constexpr std::array kStageWords{"counts", "only normalised values", "only logged values",
+                                   "only scaled values"};
   for (const FileFacts& file : files) {
     choice.cells += file.cells.value_or(0);
     if (!file.is_sampled || file.cells == 0) continue;
     const InputChoice::Source& source =
         choice.sources.emplace_back(InputChoice::Source{&file, &best_matrix(file)});
     const InputChoice::Source& first = choice.sources[0];
+    choice.is_subset |= source.matrix->content.is_subset;
+    choice.skips_steps |= !source.matrix->content.lacks().before(Transform::scale).empty();
     if (stage_of(*source.matrix) == stage_of(*first.matrix)) continue;
     throw UserError("{} has {}, but {} has {}; they can't be analysed together, so leave one out",
                     printable(first.file->path.string()),
@@ -150,7 +160,7 @@ void choose_genes(InputChoice& choice) {
     if (names == inspect::NameKind::numbers && config.var_names.empty())
       config.var_names = inspect::symbol_column(var);
     if (names != inspect::NameKind::symbols) symbol_columns.insert(inspect::symbol_column(var));
-    id_columns.insert(inspect::id_column(var));
+    id_columns.insert(id_column(var));
   }
   Table var = joined(shards, config);
   const auto try_instead = [&](const InputConfig& other) {

@@ -26,23 +26,21 @@ class StageWriter {
         genes_(thresholds.genes_left) {}
 
   void write() {
-    const bool is_scaled = input_.kind == inspect::ValueKind::scaled;
+    const bool is_whole = input_.has_whole_cells();
     if (input_.has_counts()) measure();
-    if (!is_scaled) filter();
-    if (input_.has_counts()) {
-      stage("normalize_total: {target_sum: 10000}");
-      stage("log1p");
-    }
+    if (is_whole) filter();
+    if (input_.has_counts()) stage("normalize_total: {target_sum: 10000}");
+    if (input_.kind < inspect::Look::logged) stage("log1p");
     if (std::min(thresholds_.cells_left, genes_) < kFewestForPca) {
       return yaml_.comment(
           2, fmt::format("That leaves {} and {}, which are too few for a PCA.",
                          plural(thresholds_.cells_left, "cell"), plural(genes_, "gene")));
     }
-    const bool chooses_genes = !is_scaled && genes_ >= kFewestGenesToChooseFrom;
+    const bool chooses_genes = is_whole && genes_ >= kFewestGenesToChooseFrom;
     if (chooses_genes) choose_genes();
-    if (!is_scaled) stage("scale: {max_value: 10}");
+    if (input_.kind != inspect::Look::scaled) stage("scale: {max_value: 10}");
     reduce(chooses_genes);
-    cluster(!is_scaled);
+    cluster(is_whole);
   }
 
  private:
@@ -64,20 +62,59 @@ class StageWriter {
   }
 
   void filter() {
-    stage("filter_cells:");
-    yaml_.line(6, fmt::format("min_genes: {}", thresholds_.min_genes),
-               fmt::format("a typical cell has {}", with_commas(thresholds_.median_genes)));
-    const std::string typical =
-        thresholds_.median_percent_mt
-            ? fmt::format("a typical cell has {:.1f}%", *thresholds_.median_percent_mt)
-            : "a common choice";
-    if (thresholds_.max_percent_mt) {
-      yaml_.line(6, fmt::format("where: [\"pct_counts_mt <= {}\"]", *thresholds_.max_percent_mt),
-                 typical);
-    } else if (thresholds_.median_percent_mt) {
-      yaml_.comment(6, fmt::format("No bound on pct_counts_mt, since {}.", typical));
-    }
+    stage(fmt::format("filter_cells: {{min_genes: {}}}", thresholds_.min_genes),
+          fmt::format("a typical cell has {}", with_commas(thresholds_.median_genes)));
+    if (thresholds_.cuts_mt) cut_mitochondrial();
+    if (input_.has_counts()) drop_doublets();
     stage(fmt::format("filter_genes: {{min_cells: {}}}", thresholds_.min_cells));
+  }
+
+  // Healthy cells' share differs with the tissue and the chemistry, so one bound can't suit all.
+  void cut_mitochondrial() {
+    stage("flag_outliers:", "dying cells, by their share of mitochondrial counts");
+    if (!batches_.column.empty())
+      yaml_.line(6, "by: " + in_quotes(batches_.column), "each gets a bound of its own");
+    yaml_.line(6, "nmads: {pct_counts_mt: {above: 5, floor: 10}}",
+               "10% or less always passes" + (thresholds_.median_percent_mt
+                                                  ? fmt::format("; a typical cell has {:.1f}%",
+                                                                *thresholds_.median_percent_mt)
+                                                  : ""));
+    yaml_.line(6, "key_added: high_mt");
+    stage(R"(filter_cells: {where: ["high_mt == false"]})");
+  }
+
+  void drop_doublets() {
+    constexpr int64_t kMostCellsInSample = 100'000;
+    const int64_t cells = thresholds_.cells_left / std::max<int64_t>(batches_.count, 1);
+    if (cells < kFewestCellsForGraph || genes_ < kFewestGenesToChooseFrom) return;
+    if (batches_.column.empty() && cells > kMostCellsInSample) {
+      return yaml_.comment(
+          2, "For doublets, add scrublet here, with the obs column of samples as its batch_key.");
+    }
+    yaml_.comment(
+        2, "Take the next two out if doublets are gone already, or cells were sorted into wells.");
+    stage(batches_.column.empty()
+              ? "scrublet"
+              : fmt::format("scrublet: {{batch_key: {}}}", in_quotes(batches_.column)));
+    stage(R"(filter_cells: {where: ["predicted_doublet == false"]})");
+  }
+
+  // Returns whether the components have been corrected.
+  bool correct_batches() {
+    constexpr int64_t kFewestCellsToCorrect = 10;
+    if (batches_.column.empty()) return false;
+    if (batches_.has_missing || thresholds_.cells_left < kFewestCellsToCorrect * batches_.count) {
+      yaml_.comment(2, fmt::format("No harmony, since {} {}.", in_quotes(batches_.column),
+                                   batches_.has_missing ? "is missing for some cells"
+                                                        : "has few cells in each batch"));
+      return false;
+    }
+    yaml_.comment(
+        2,
+        "Take harmony out, and use_rep below, if these batches are meant to hold different cells, "
+        "as sorted populations or tissues do. It changes no expression values.");
+    stage(fmt::format("harmony: {{key: {}}}", in_quotes(batches_.column)));
+    return true;
   }
 
   void choose_genes() {
@@ -111,7 +148,8 @@ class StageWriter {
           fmt::format("kmeans: {{n_clusters: {}}}", std::max<int64_t>(cells / kCellsInCluster, 2)),
           "the cells are too few for neighbors, leiden and umap");
     }
-    stage("neighbors: {n_neighbors: 15}");
+    stage(correct_batches() ? "neighbors: {n_neighbors: 15, use_rep: X_pca_harmony}"
+                            : "neighbors: {n_neighbors: 15}");
     stage("leiden: {resolution: 1.0}", "higher gives more clusters");
     stage("umap");
     if (!finds_markers) return;

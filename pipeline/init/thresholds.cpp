@@ -15,7 +15,6 @@ using inspect::FileFacts;
 
 constexpr int64_t kUsualMinGenes = 200;
 constexpr int64_t kUsualMinCells = 3;
-constexpr int kUsualPercentMt = 20;
 constexpr int64_t kMostBatches = 200;
 // The likeliest first, in lower case and without their punctuation.
 constexpr std::array kBatchNames{"batch",      "batchid",    "sample",    "sampleid",  "samplename",
@@ -73,12 +72,8 @@ void choose_min_genes(const InputChoice& input, Thresholds& chosen) {
   }
 }
 
-// Five MADs above the median, rounded up to a multiple of 5.
-void choose_max_mt(const InputChoice& input, Thresholds& chosen) {
+void look_at_mt(const InputChoice& input, Thresholds& chosen) {
   constexpr size_t kFewestCells = 20;
-  constexpr int kStep = 5;
-  constexpr double kMads = 5;
-  constexpr int kMostUseful = 50;
   if (!input.has_counts() || !input.genes.mitochondrial) return;
   std::vector<double> percents;
   for (const InputChoice::Source& source : input.sources) {
@@ -87,16 +82,9 @@ void choose_max_mt(const InputChoice& input, Thresholds& chosen) {
       if (cell.genes >= chosen.min_genes) percents.push_back(percent_mt(cell));
     }
   }
-  if (percents.size() < kFewestCells) {
-    if (input.cells >= static_cast<int64_t>(10 * kFewestCells))
-      chosen.max_percent_mt = kUsualPercentMt;
-    return;
-  }
-  const double middle = chosen.median_percent_mt.emplace(median(percents));
-  for (double& percent : percents) percent = std::abs(percent - middle);
-  const auto steps = static_cast<int>(std::ceil((middle + kMads * median(percents)) / kStep));
-  if (middle < kMostUseful / 2.0)
-    chosen.max_percent_mt = std::clamp(steps * kStep, kStep, kMostUseful);
+  if (percents.size() >= kFewestCells) chosen.median_percent_mt = median(percents);
+  chosen.cuts_mt =
+      chosen.median_percent_mt || input.cells >= static_cast<int64_t>(10 * kFewestCells);
 }
 
 // The most genes that any file has in so many cells.
@@ -129,6 +117,7 @@ std::optional<Batches> batches_by(const std::string& name, const InputChoice& in
     const ColumnFacts* column = find_column(file, name);
     if (column == nullptr || 2 * column->distinct > file.obs_rows_read) return std::nullopt;
     batches.count = std::max(batches.count, column->distinct);
+    batches.has_missing |= column->has_missing;
     const bool saw_all = file.obs_rows_read == file.cells || column->categories == column->distinct;
     batches.is_safe = batches.is_safe && saw_all && !column->has_missing &&
                       column->smallest_group >= kFewestCellsInBatch &&
@@ -144,15 +133,13 @@ Thresholds choose_thresholds(const InputChoice& input) {
   constexpr int64_t kGenesForUsualMinCells = 50;
   Thresholds chosen;
   choose_min_genes(input, chosen);
-  if (input.kind == inspect::ValueKind::scaled) chosen.min_genes = 0;
-  choose_max_mt(input, chosen);
+  if (!input.has_whole_cells()) chosen.min_genes = 0;
+  look_at_mt(input, chosen);
 
   double passing = 0, sampled = 0;
   for (const InputChoice::Source& source : input.sources) {
-    const double left = cells_that(source, [&](const Cell& cell) {
-      return cell.genes >= chosen.min_genes &&
-             percent_mt(cell) <= chosen.max_percent_mt.value_or(100);
-    });
+    const double left =
+        cells_that(source, [&](const Cell& cell) { return cell.genes >= chosen.min_genes; });
     chosen.files_are_large = chosen.files_are_large && left >= kFewestCellsInBatch;
     passing += left;
     sampled += static_cast<double>(source.file->cells.value());
@@ -186,8 +173,10 @@ Batches choose_batches(const std::vector<FileFacts>& files, const InputChoice& i
   const bool all_are_large = std::all_of(files.begin(), files.end(), [](const FileFacts& file) {
     return file.cells == 0 || file.cells >= kFewestCellsInBatch;
   });
-  return {free_shard_key(input), std::ssize(files),
-          all_are_large && thresholds.files_are_large && std::ssize(files) <= kMostBatches};
+  return {
+      .column = free_shard_key(input),
+      .count = std::ssize(files),
+      .is_safe = all_are_large && thresholds.files_are_large && std::ssize(files) <= kMostBatches};
 }
 
 std::string free_shard_key(const InputChoice& input) {

@@ -12,7 +12,7 @@ struct Thresholds {
   int64_t median_genes = 0;  // or the mean, where no whole cell was read
   int64_t min_genes = 1;
   std::optional<double> median_percent_mt;
-  std::optional<int> max_percent_mt;
+  bool cuts_mt = false;
   int64_t min_cells = 1;
   int64_t cells_left = 0, genes_left = 0;
   // Whether each sampled file keeps enough cells to be a batch of its own.
@@ -25,8 +25,9 @@ constexpr int64_t kFewestCellsInBatch = 30;
 Thresholds choose_thresholds(const InputChoice& input);
 
 struct Batches {
-  std::string column;    // empty if none is likely
-  int64_t count = 0;     // that were seen
+  std::string column;  // empty if none is likely
+  int64_t count = 0;   // that were seen
+  bool has_missing = false;
   bool is_safe = false;  // for highly_variable_genes: all are large, and they are not too many
 };
 

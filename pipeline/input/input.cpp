@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 
@@ -12,12 +10,14 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/wire.hpp"
+#include "io/row_sorter.hpp"
 #include "pipeline/input/blocks.hpp"
 #include "pipeline/input/cell_names.hpp"
 #include "pipeline/input/gene_join.hpp"
 #include "pipeline/input/obs.hpp"
-#include "pipeline/input/piece_reader.hpp"
+#include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/shard_list.hpp"
+#include "pipeline/input/source_reader.hpp"
 #include "pipeline/input/survey.hpp"
 
 namespace scpipe {
@@ -75,11 +75,38 @@ void log_summary(const std::vector<ShardSurvey>& shards, int64_t cells, int64_t 
       fmt::join(formats, "; "));
 }
 
+ListedFile as_listed(const ShardSurvey& shard) {
+  return {shard.path, shard.bytes, shard.cells, is_pseudobulk(shard.obs.names()), &shard.record};
+}
+
+// Collective. Surveys the shards, less those that a wildcard has picked up beside their sources.
+std::vector<ShardSurvey> survey_without_repeats(ShardList& list, const InputConfig& config,
+                                                Communicator& ranks) {
+  std::vector<ShardSurvey> surveys = survey_shards(list.paths, config, ranks);
+  if (surveys.size() == 1) return surveys;
+  Mask stays(surveys.size(), 1);
+  if (ranks.is_root()) {
+    std::vector<ListedFile> files;
+    std::ranges::transform(surveys, std::back_inserter(files), as_listed);
+    for (const auto& [file, reason, is_derived] : find_repeats(files, config.read)) {
+      const std::string path = files[file].path.string();
+      if (!is_derived || list.by_pattern[file] == 0) {
+        throw UserError("{}: cells would count twice with {}, since {}; leave one of the files out",
+                        config.node.place, path, reason);
+      }
+      log::warn("{} is left out of the input, since {}", path, reason);
+      stays[file] = 0;
+    }
+  }
+  ranks.broadcast(stays);
+  if (count_kept(stays) == std::ssize(stays)) return surveys;
+  list.keep(stays);
+  return survey_shards(list.paths, config, ranks);  // the blocks' size depends on all shards
+}
+
 }  // namespace
 
 struct Input::State {
-  class Reader;
-
   void deal(const std::vector<ShardSurvey>& surveys);
   void open_pieces(const std::vector<ShardSurvey>& surveys);
   void join(const std::vector<ShardSurvey>& surveys);
@@ -102,41 +129,8 @@ struct Input::State {
   Table obs;
   std::vector<std::string> uncarried_obs, uncarried_var;
   std::optional<CellNames> names;
-  mutable std::mutex layers_mutex;
-  mutable std::map<std::pair<int, std::string>, std::shared_ptr<MatrixSource>> layers;
-};
-
-class Input::State::Reader : public BlockReader {
- public:
-  // Without a key, it reads the shards' chosen matrices.
-  explicit Reader(const State& input, std::string key = {}) : input_(input), key_(std::move(key)) {}
-
-  Block read(size_t block, std::span<const uint8_t> wanted, BlockBuilder& builder) override {
-    const BlockInfo& info = input_.blocks[block];
-    const ShardPiece& piece = *std::partition_point(
-        input_.pieces.begin(), input_.pieces.end(),
-        [&](const ShardPiece& earlier) { return earlier.shard < info.shard; });
-    return reader_.read({piece, matrix_of(piece), info.cells, info.entries,
-                         *input_.genes.maps[info.shard], input_.gene_count, wanted},
-                        builder);
-  }
-
- private:
-  MatrixSource* matrix_of(const ShardPiece& piece) {
-    const WatchedShard& file = *piece.file;
-    if (key_.empty() || key_ == file->matrix_key()) return file.matrix();
-    const std::lock_guard lock(input_.layers_mutex);
-    std::shared_ptr<MatrixSource>& layer = input_.layers[{piece.shard, key_}];
-    if (!layer) {
-      layer = file.guarded([&] { return file->other_matrix(key_); });
-      layer->expect(piece.rows);
-    }
-    return layer.get();
-  }
-
-  const State& input_;
-  std::string key_;
-  PieceReader reader_;
+  Sources sources;
+  std::optional<SourceReaders> readers;
 };
 
 void Input::State::deal(const std::vector<ShardSurvey>& surveys) {
@@ -202,6 +196,8 @@ void Input::State::join(const std::vector<ShardSurvey>& surveys) {
   }
   gene_count = std::ssize(genes.var.index);
   uncarried_var = carries("var") ? genes.disputed : genes.var.names();
+  std::erase(uncarried_var, kUnmeasuredColumn);
+  sources = Sources::of(surveys, genes);
 }
 
 Input::Input(const InputConfig& config, Communicator& ranks)
@@ -210,7 +206,7 @@ Input::Input(const InputConfig& config, Communicator& ranks)
   ShardList list;
   if (ranks.is_root()) list = list_shards(config);
   broadcast_value(ranks, list);
-  const std::vector<ShardSurvey> surveys = survey_shards(list.paths, config.read, ranks);
+  const std::vector<ShardSurvey> surveys = survey_without_repeats(list, config, ranks);
   log_warnings(surveys);
 
   NameLayout layout{.shard_starts = {0}, .threads = config.read.threads};
@@ -218,8 +214,8 @@ Input::Input(const InputConfig& config, Communicator& ranks)
     const ShardSurvey& survey = surveys[shard];
     const Range cells{layout.shard_starts.back(), layout.shard_starts.back() + survey.cells};
     layout.shard_starts.push_back(cells.end);
-    state.shards.push_back(
-        {list.names[shard], survey.path, cells, survey.matrix_key, survey.other_keys});
+    state.shards.push_back({list.names[shard], survey.path, cells, survey.matrix_key,
+                            survey.other_keys, survey.record, as_listed(survey).fingerprint()});
     state.files.insert(state.files.end(), survey.files.begin(), survey.files.end());
   }
   if (config.samples) state.files.push_back(config.samples->table);
@@ -230,6 +226,7 @@ Input::Input(const InputConfig& config, Communicator& ranks)
   state.deal(surveys);
   log_summary(surveys, total_cells(), state.gene_count);
   state.open_pieces(surveys);
+  state.readers.emplace(*this);
 
   state.obs = read_obs(surveys, state.pieces, config.read.threads, ranks);
   for (const std::string& name : state.obs.names()) {
@@ -307,16 +304,32 @@ const std::vector<ShardPiece>& Input::my_pieces() const {
   return state_->pieces;
 }
 
-const std::shared_ptr<const GeneMap>& Input::gene_map(int shard) const {
-  return state_->genes.maps[shard];
+const Sources& Input::sources() const {
+  return state_->sources;
 }
 
-std::unique_ptr<BlockReader> Input::block_reader() const {
-  return std::make_unique<State::Reader>(*state_);
+const JoinedGenes& Input::genes() const {
+  return state_->genes;
 }
 
-std::unique_ptr<BlockReader> Input::layer_reader(const std::string& key) const {
-  return std::make_unique<State::Reader>(*state_, key);
+int64_t Input::gene_count() const {
+  return state_->gene_count;
+}
+
+int64_t Input::scratch_bytes() const {
+  constexpr int64_t kSortedEntryBytes = 12;
+  int64_t bytes = 0;
+  for (const ShardPiece& piece : state_->pieces) {
+    if (const auto* sorter = dynamic_cast<const RowSorter*>(piece.file->matrix())) {
+      bytes += kSortedEntryBytes * divide_up(sorter->matrix().entries, sorter->matrix().rows) *
+               piece.rows.size();
+    }
+  }
+  return bytes;
+}
+
+std::unique_ptr<BlockReader> Input::block_reader(int source, bool checks_content) const {
+  return state_->readers->make(source, checks_content);
 }
 
 }  // namespace scpipe

@@ -12,6 +12,7 @@
 #include "core/range.hpp"
 #include "pipeline/config/config.hpp"
 #include "pipeline/input/gene_join.hpp"
+#include "pipeline/input/sources.hpp"
 #include "pipeline/input/watched_shard.hpp"
 
 namespace scpipe {
@@ -22,6 +23,8 @@ struct ShardInfo {
   Range cells;  // among all ranks' cells
   std::string matrix_key;
   std::vector<std::string> other_keys;
+  Record record;
+  std::string fingerprint;
 };
 
 // Rows of one shard that are packed and reduced together. The cut depends on the files alone.
@@ -49,7 +52,7 @@ class BlockReader {
 class Input {
  public:
   // Collective. Finds and surveys the shards, joins their genes, deals the blocks and reads obs,
-  // but no matrix values. Cell names are read in the background from here on.
+  // and of the matrices only samples. Cell names are read in the background from here on.
   Input(const InputConfig& config, Communicator& ranks);
   ~Input();
 
@@ -60,13 +63,21 @@ class Input {
   int64_t total_entries() const;
   int64_t total_blocks() const;
   bool has_matrix() const;
+  const Sources& sources() const;
+  // Its var is empty once that has been taken.
+  const JoinedGenes& genes() const;
+  // Those of the chosen matrix.
+  int64_t gene_count() const;
+  // What sorting this rank's rows takes of scratch.
+  int64_t scratch_bytes() const;
   Range my_cells() const;
   const std::vector<BlockInfo>& my_blocks() const;
 
   // These three hand over what they return, so call each once.
   // This rank's rows, without an index. Kinds, types and categories are the same on every rank.
   Table take_obs();
-  // All genes, with unique names; the same on every rank.
+  // All genes, with unique names, and those that only raw has if a source is raw. The same on
+  // every rank.
   Table take_var();
   // Collective. This rank's rows, unique within each output file.
   Strings take_cell_names(bool one_file_per_shard);
@@ -80,12 +91,10 @@ class Input {
 
   // For reading what else the shards hold.
   const std::vector<ShardPiece>& my_pieces() const;
-  const std::shared_ptr<const GeneMap>& gene_map(int shard) const;
 
-  // Thread-safe.
-  std::unique_ptr<BlockReader> block_reader() const;
-  // The same blocks of a layer that every shard with cells has, such as "layers/counts".
-  std::unique_ptr<BlockReader> layer_reader(const std::string& key) const;
+  // Thread-safe. Every source is cut into the same blocks. With `checks_content`, values that belie
+  // what the sample showed are a UserError.
+  std::unique_ptr<BlockReader> block_reader(int source, bool checks_content) const;
 
  private:
   struct State;

@@ -8,6 +8,7 @@
 
 #include "core/columns.hpp"
 #include "core/error.hpp"
+#include "io/output/staging_folder.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/input/glob.hpp"
 #include "pipeline/input/placeholders.hpp"
@@ -64,11 +65,17 @@ std::vector<std::string> differing_parts(const std::vector<fs::path>& paths, boo
 ShardList list_paths(const InputConfig& config) {
   ShardList list;
   for (const PathPattern& pattern : config.paths) {
+    std::error_code ignored;
+    const bool is_wildcard = !fs::exists(pattern.folder / pattern.pattern, ignored);
+    // A run that was killed among its renames has left gaps in its set.
+    if (is_wildcard)
+      output::finish_abandoned_renames((pattern.folder / pattern.pattern).parent_path());
     const std::vector<fs::path> found = find_paths(pattern.folder, pattern.pattern);
     if (found.empty()) {
       throw UserError("{}: {}", pattern.place, explain_no_match(pattern.folder, pattern.pattern));
     }
     list.paths.insert(list.paths.end(), found.begin(), found.end());
+    list.by_pattern.resize(list.paths.size(), is_wildcard ? 1 : 0);
   }
   if (list.paths.empty()) throw UserError("{}: input names no file", config.node.place);
   list.names = names_from_paths(list.paths);
@@ -147,6 +154,7 @@ ShardList list_samples(const SampleSheet& sheet) {
         place, list.names[repeat->first], list.names[repeat->second], file, found[repeat->first],
         sheet.id);
   }
+  list.by_pattern.resize(list.paths.size());
   for (const Table::Entry& entry : list.sheet.columns) {
     if (entry.column->kind == Column::Kind::text) *entry.column = to_categorical(*entry.column);
   }
@@ -158,6 +166,17 @@ ShardList list_samples(const SampleSheet& sheet) {
 std::vector<std::string> names_from_paths(const std::vector<fs::path>& paths) {
   const std::vector<std::string> names = differing_parts(paths, false);
   return first_repeat(names) ? differing_parts(paths, true) : names;
+}
+
+void ShardList::keep(const Mask& stays) {
+  ShardList kept;
+  for (size_t shard = 0; shard < stays.size(); ++shard) {
+    if (stays[shard] == 0) continue;
+    kept.paths.push_back(paths[shard]);
+    kept.by_pattern.push_back(by_pattern[shard]);
+  }
+  kept.names = names_from_paths(kept.paths);
+  *this = std::move(kept);
 }
 
 ShardList list_shards(const InputConfig& config) {

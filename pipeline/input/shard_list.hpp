@@ -14,9 +14,15 @@ namespace scpipe {
 struct ShardList {
   std::vector<std::filesystem::path> paths;
   std::vector<std::string> names;  // all different
+  Mask by_pattern;                 // whether only a wildcard led to it
   Table sheet;                     // a row for each shard; no columns without a sample sheet
 
-  static auto wired(auto& self) { return std::tie(self.paths, self.names, self.sheet); }
+  static auto wired(auto& self) {
+    return std::tie(self.paths, self.names, self.by_pattern, self.sheet);
+  }
+
+  // Not for a sample sheet. The shards that stay are named as if they were all.
+  void keep(const Mask& stays);
 };
 
 ShardList list_shards(const InputConfig& config);

@@ -7,6 +7,7 @@
 #include "core/wire.hpp"
 #include "pipeline/input/blocks.hpp"
 #include "pipeline/input/column_pool.hpp"
+#include "pipeline/input/stored_results.hpp"
 
 namespace scpipe {
 namespace {
@@ -15,21 +16,31 @@ namespace {
 struct Report {
   ShardSurvey survey;
   int32_t rank = 0;
-  int32_t gene_names = 0;
-  PooledTable var, obs;
+  int32_t gene_names = 0, raw_gene_names = -1;
+  PooledTable var, obs, raw_var;
 
   static auto wired(auto& self) {
     auto& shard = self.survey;
     return std::tie(shard.path, shard.format, shard.files, shard.bytes, shard.cells,
                     shard.has_matrix, shard.slow_to_decode, shard.matrix_key, shard.other_keys,
-                    shard.warnings, shard.blocks, self.rank, self.gene_names, self.var, self.obs);
+                    shard.warnings, shard.blocks, shard.record, shard.matrices, self.rank,
+                    self.gene_names, self.raw_gene_names, self.var, self.obs, self.raw_var);
   }
 };
 
 // Its `blocks` are still granules.
-Report report_on(const WatchedShard& shard, ColumnPool& pool) {
+Report report_on(const WatchedShard& shard, const InputConfig& config, bool has_peers,
+                 ColumnPool& pool) {
   Report report;
   Table var = shard->var();
+  Record record = Record::of(*shard);
+  if (has_peers && record.pca.empty()) record.pca = fingerprint_of_axes(*shard);
+  const MatrixJudge judge(*shard, var, record, config.read.threads);
+  ShardMatrices matrices = judge.choose(config);
+  if (const Table* raw = judge.raw_var()) {
+    report.raw_gene_names = pool.add(Column::of_text(raw->index));
+    report.raw_var = PooledTable::of(*raw, pool);
+  }
   report.gene_names = pool.add(Column::of_text(std::move(var.index)));
   report.var = PooledTable::of(var, pool);
   report.obs = PooledTable::of(shard->obs({}), pool);
@@ -43,7 +54,9 @@ Report report_on(const WatchedShard& shard, ColumnPool& pool) {
                    .slow_to_decode = matrix != nullptr && matrix->slow_to_decode(),
                    .matrix_key = shard->matrix_key(),
                    .other_keys = shard->other_keys(),
-                   .warnings = shard->warnings()};
+                   .warnings = shard->warnings(),
+                   .record = std::move(record),
+                   .matrices = std::move(matrices)};
   if (matrix != nullptr) {
     report.survey.blocks = matrix->granules();
   } else {
@@ -57,7 +70,8 @@ Report report_on(const WatchedShard& shard, ColumnPool& pool) {
 }  // namespace
 
 std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>& paths,
-                                       const ReadOptions& options, Communicator& ranks) {
+                                       const InputConfig& config, Communicator& ranks) {
+  const ReadOptions& options = config.read;
   // Consecutive shards, since their blocks will mostly go to this rank too.
   const auto first_of = [&](size_t rank) {
     return divide_up<size_t>(paths.size() * rank, ranks.size());
@@ -68,7 +82,8 @@ std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>&
   ColumnPool pool;
   parallel_for(reports.size(), options.threads, [&](size_t i, int) {
     opened[i] = std::make_shared<WatchedShard>(paths[first + i], options);
-    reports[i] = opened[i]->guarded([&] { return report_on(*opened[i], pool); });
+    reports[i] =
+        opened[i]->guarded([&] { return report_on(*opened[i], config, paths.size() > 1, pool); });
     reports[i].rank = ranks.rank();
   });
 
@@ -86,6 +101,9 @@ std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>&
     survey.gene_names = columns[report.rank][report.gene_names];
     survey.var = report.var.restored(columns[report.rank]);
     survey.obs = report.obs.restored(columns[report.rank]);
+    if (report.raw_gene_names < 0) continue;
+    survey.raw_gene_names = columns[report.rank][report.raw_gene_names];
+    survey.raw_var = report.raw_var.restored(columns[report.rank]);
   }
   for (size_t i = 0; i < opened.size(); ++i) surveys[first + i].opened = opened[i];
   return surveys;

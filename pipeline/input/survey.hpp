@@ -7,6 +7,7 @@
 
 #include "core/communicator.hpp"
 #include "io/shard.hpp"
+#include "pipeline/input/shard_matrices.hpp"
 #include "pipeline/input/watched_shard.hpp"
 
 namespace scpipe {
@@ -25,15 +26,21 @@ struct ShardSurvey {
   std::vector<std::string> warnings;
   std::vector<Granule> blocks;
 
+  Record record;
+  ShardMatrices matrices;
+
   std::shared_ptr<Column> gene_names;
   Table var;  // without its index
   Table obs;  // without rows
+  // Of a raw beside the chosen matrix; null if there is none.
+  std::shared_ptr<Column> raw_gene_names;
+  Table raw_var;
 
   std::shared_ptr<const WatchedShard> opened;  // null unless this rank surveyed it
 };
 
 // Collective. Each shard is opened by one thread of one rank.
 std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>& paths,
-                                       const ReadOptions& options, Communicator& ranks);
+                                       const InputConfig& config, Communicator& ranks);
 
 }  // namespace scpipe

@@ -16,6 +16,12 @@ size_t NameIndex::slot_of(std::string_view name) const {
   return slot;
 }
 
+NameIndex NameIndex::of(const Strings& names) {
+  NameIndex index(names, names.size());
+  for (int32_t row = 0; row < std::ssize(names); ++row) index.add(row);
+  return index;
+}
+
 int32_t NameIndex::add(int32_t row) {
   int32_t& slot = slots_[slot_of(names_[row])];
   if (slot < 0) slot = row;

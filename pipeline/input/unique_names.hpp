@@ -16,6 +16,9 @@ class NameIndex {
   // With room for `count` rows. `names` must outlive it.
   NameIndex(const Strings& names, size_t count);
 
+  // With every row.
+  static NameIndex of(const Strings& names);
+
   // Adds the row, unless its name is there already. Returns the row that the name now stands for.
   int32_t add(int32_t row);
   // -1 if no row has that name.

@@ -16,6 +16,7 @@ class WatchedShard {
 
   const std::filesystem::path& path() const { return path_; }
   Shard* operator->() const { return shard_.get(); }
+  Shard& operator*() const { return *shard_; }
   // The same source at every call; null if the shard has no matrix.
   MatrixSource* matrix() const { return matrix_.get(); }
   // The total size of its files, which is the same on every host.

@@ -21,7 +21,8 @@ Json mitochondrial_json(const std::optional<Mitochondrial>& found) {
 }
 
 Json matrix_json(const FileFacts& file, const MatrixFacts& matrix) {
-  constexpr std::array kKinds{"counts", "fractions", "logged", "scaled", "zeros", "not_finite"};
+  constexpr std::array kKinds{"counts", "fractions", "normalised", "logged",
+                              "scaled", "mixed",     "zeros",      "not_finite"};
   if (!matrix.fault.empty()) return {{"error", matrix.fault}};
   const MatrixSample& sample = matrix.sample;
   const GeneFacts* genes = matrix.genes.get();

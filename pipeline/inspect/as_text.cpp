@@ -36,9 +36,9 @@ std::string size_text(int64_t bytes) {
 }
 
 std::string verdict(const MatrixFacts& matrix) {
-  constexpr std::array kWords{"counts",     "normalised, or fractional counts",
-                              "logged",     "scaled",
-                              "only zeros", "has NaN or infinity"};
+  constexpr std::array kWords{
+      "counts", "fractional counts",         "normalised", "logged",
+      "scaled", "processed in several ways", "only zeros", "has NaN or infinity"};
   return matrix.fault.empty() ? kWords.at(static_cast<size_t>(matrix.kind())) : "unreadable";
 }
 

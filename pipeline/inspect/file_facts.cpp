@@ -1,6 +1,7 @@
 #include "pipeline/inspect/file_facts.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -8,6 +9,8 @@
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
 #include "io/parquet/outline.hpp"
+#include "pipeline/input/repeated_files.hpp"
+#include "pipeline/input/shard_matrices.hpp"
 #include "pipeline/inspect/obs_facts.hpp"
 #include "pipeline/resources.hpp"
 
@@ -49,9 +52,9 @@ int64_t bytes_of(const std::vector<fs::path>& files) {
 }
 
 // Reads one file's header and, with a budget of values above 0, a sample of it.
-class Look {
+class Inspector {
  public:
-  Look(const fs::path& path, const Request& request, Depth depth, int64_t budget)
+  Inspector(const fs::path& path, const Request& request, Depth depth, int64_t budget)
       : request_(request), depth_(depth), budget_(budget), facts_{.path = path} {
     facts_.is_sampled = budget > 0;
   }
@@ -84,6 +87,8 @@ class Look {
     ParquetOutline closer = outline_parquet(facts_.path, budget_).value();
     facts_.matrices.push_back(
         {.key = "X", .type = closer.type, .sample = std::move(closer.values)});
+    if (MatrixFacts& matrix = facts_.matrices.back(); matrix.sample.traits.largest < kLargestLogged)
+      matrix.content.kind = ValueKind::logged;
     describe_obs({closer.obs}, facts_);
     facts_.notes.emplace_back(is_lists
                                   ? "its genes are in a table of their own; name it with --genes"
@@ -103,9 +108,16 @@ class Look {
     for (const std::string& key : shard->other_keys()) {
       (is_matrix_key(key) ? facts_.matrix_keys : facts_.other_keys).push_back(key);
     }
+    facts_.record = Record::of(*shard);
+    facts_.is_pseudobulk = is_pseudobulk(shard->obs({}).names());
     if (!facts_.is_sampled) return;
-
-    for (const std::string& key : facts_.matrix_keys) sample(*shard, key);
+    const Table var = shard->var();
+    const MatrixJudge judge(*shard, var, facts_.record, 1);
+    for (const std::string& key : facts_.matrix_keys) {
+      sample(*shard, key);
+      if (facts_.matrices.back().fault.empty())
+        facts_.matrices.back().content = judge.judge(key).content;
+    }
     sample_obs(*shard, budget_, facts_);
     for (const std::string& warning : shard->warnings())
       facts_.notes.push_back(with_flags(warning));
@@ -169,12 +181,13 @@ std::vector<size_t> choose_files(const std::vector<FileFacts>& headers) {
 
 }  // namespace
 
-ValueKind MatrixFacts::kind() const {
-  if (sample.has_non_finite) return ValueKind::not_finite;
-  if (sample.nonzeros == 0) return ValueKind::zeros;
-  if (sample.traits.negative) return ValueKind::scaled;
-  if (sample.traits.looks_logged()) return ValueKind::logged;
-  return sample.traits.fractional ? ValueKind::fractions : ValueKind::counts;
+Look MatrixFacts::kind() const {
+  if (sample.has_non_finite) return Look::not_finite;
+  if (sample.nonzeros == 0) return Look::zeros;
+  if (sample.traits.negative) return Look::scaled;
+  constexpr std::array kLooks{Look::fractions, Look::normalised, Look::logged,
+                              Look::scaled,    Look::scaled,     Look::mixed};
+  return sample.traits.fractional ? kLooks.at(static_cast<size_t>(content.kind)) : Look::counts;
 }
 
 const MatrixFacts* FileFacts::matrix(const std::string& key) const {
@@ -193,7 +206,7 @@ std::vector<FileFacts> look_at(const std::vector<FoundFile>& files, const Reques
     Progress progress(budget > 0 ? "sampling" : "reading headers", std::ssize(which), "files");
     parallel_for(which.size(), threads, [&](size_t i, int) {
       FileFacts& file = facts[which[i]];
-      file = Look(files[which[i]].path, request, depth, budget).facts();
+      file = Inspector(files[which[i]].path, request, depth, budget).facts();
       progress.advance();
     });
   };

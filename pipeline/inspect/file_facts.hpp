@@ -7,13 +7,23 @@
 #include <vector>
 
 #include "io/matrix_sample.hpp"
+#include "pipeline/input/record.hpp"
 #include "pipeline/inspect/find_files.hpp"
 #include "pipeline/inspect/gene_names.hpp"
 
 namespace scpipe::inspect {
 
-// What the values that were read look like. `fractions` are normalised values or fractional counts.
-enum class ValueKind { counts, fractions, logged, scaled, zeros, not_finite };
+// What the values that were read look like. `fractions` are fractional counts.
+enum class Look : uint8_t {
+  counts,
+  fractions,
+  normalised,
+  logged,
+  scaled,
+  mixed,
+  zeros,
+  not_finite
+};
 
 struct GeneFacts {
   Table var;
@@ -25,9 +35,10 @@ struct MatrixFacts {
   std::string fault;  // why it can't be read
   DType type = DType::f32;
   std::shared_ptr<const GeneFacts> genes;  // null where they are not known
+  Content content;                         // as a run would judge it
   MatrixSample sample;                     // its marked genes are the mitochondrial ones
 
-  ValueKind kind() const;
+  Look kind() const;
 };
 
 struct ColumnFacts {
@@ -49,6 +60,8 @@ struct FileFacts {
   std::optional<int64_t> cells, genes;
   std::vector<std::string> matrix_keys, other_keys;
   std::filesystem::path gene_table;
+  Record record;
+  bool is_pseudobulk = false;
 
   // The rest takes a closer look than at the header.
   bool is_sampled = false;

@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "pipeline/config/pattern.hpp"
+#include "pipeline/input/gene_matching.hpp"
 
 namespace scpipe::inspect {
 namespace {
@@ -98,23 +99,18 @@ std::optional<Mitochondrial> find_mitochondrial(const Table& var) {
 }
 
 NameKind kind_of_index(const Table& var) {
-  size_t numbers = 0, ids = 0;
+  size_t numbers = 0;
   for (size_t gene = 0; gene < var.index.size(); ++gene) {
     const std::string_view name = var.index[gene];
     numbers += std::all_of(name.begin(), name.end(), is_digit) ? 1 : 0;
-    ids += name.starts_with("ENS") && name.find("G0") != std::string_view::npos ? 1 : 0;
   }
   if (numbers > 0 && numbers == var.index.size()) return NameKind::numbers;
-  return 2 * ids > var.index.size() ? NameKind::ensembl_ids : NameKind::symbols;
+  return are_ensembl_ids(var.index) ? NameKind::ensembl_ids : NameKind::symbols;
 }
 
 std::string symbol_column(const Table& var) {
   return first_column(var, {"feature_name", "gene_symbol", "gene_symbols", "gene_name",
                             "gene_names", "symbol", "symbols", "features", "gene", "name"});
-}
-
-std::string id_column(const Table& var) {
-  return first_column(var, {"gene_ids", "gene_id", "ensembl_id", "ensembl_ids", "feature_id"});
 }
 
 }  // namespace scpipe::inspect

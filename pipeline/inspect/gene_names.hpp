@@ -23,8 +23,7 @@ std::optional<Mitochondrial> find_mitochondrial(const Table& var);
 enum class NameKind { symbols, ensembl_ids, numbers };
 NameKind kind_of_index(const Table& var);
 
-// Columns by the names that usually hold these; empty if there is none.
+// By the names that such columns usually have; empty if there is none.
 std::string symbol_column(const Table& var);
-std::string id_column(const Table& var);
 
 }  // namespace scpipe::inspect

@@ -54,6 +54,16 @@ void keep_columns(Element& element, const GeneSet& genes) {
 
 }  // namespace
 
+void cut_to_genes(Mapping& varm, Mapping& varp, const GeneSet& genes) {
+  if (genes.gene_of.size() == genes.column_of.size()) return;
+  const Mask keep = genes.mask();
+  for (Mapping::Entry& entry : varm.entries) entry.element.keep_rows(keep);
+  for (Mapping::Entry& entry : varp.entries) {
+    entry.element.keep_rows(keep);
+    keep_columns(entry.element, genes);
+  }
+}
+
 H5adWriter::Annotations take_annotations(Analysis& analysis) {
   analysis.cut_obsm();
   H5adWriter::Annotations out{std::move(analysis.obs),  std::move(analysis.obsm),
@@ -75,11 +85,7 @@ H5adWriter::Annotations take_annotations(Analysis& analysis) {
     out.var.keep_rows(keep);
     Communicator alone;  // every rank has all of var
     drop_unused_categories(out.var, out.uns, alone);
-    for (Mapping::Entry& entry : out.varm.entries) entry.element.keep_rows(keep);
-    for (Mapping::Entry& entry : out.varp.entries) {
-      entry.element.keep_rows(keep);
-      keep_columns(entry.element, genes);
-    }
+    cut_to_genes(out.varm, out.varp, genes);
   }
   return out;
 }

@@ -10,4 +10,6 @@ namespace scpipe {
 // colours.
 H5adWriter::Annotations take_annotations(Analysis& analysis);
 
+void cut_to_genes(Mapping& varm, Mapping& varp, const GeneSet& genes);
+
 }  // namespace scpipe

@@ -20,12 +20,14 @@ void MatrixExport::count(Visit& visit) {
   for (size_t slot = 0; slot < sums.size(); ++slot) entries_[visit.cell(slot)] = sums[slot].nonzero;
 }
 
-void MatrixExport::lay_out(H5adWriter& writer, const InputTraits& traits) {
+void MatrixExport::lay_out(H5adWriter& writer, Analysis& analysis) {
   if (dense_) {
     sink_ = &writer.add_dense(key_, view().columns(), type_);
     return;
   }
-  if (view().ops().empty() && traits.needs_double) type_ = DType::f64;  // counts stay exact
+  // Counts stay exact.
+  if (view().ops().empty() && analysis.store.needs_double(view().source(), analysis.ranks))
+    type_ = DType::f64;
   std::vector<uint32_t> of_kept;
   of_kept.reserve(entries_.size());
   const Mask& kept = *view().cells();

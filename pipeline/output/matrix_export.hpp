@@ -18,7 +18,7 @@ class MatrixExport {
   // A pass before the writing one: the file is laid out by each row's entries.
   void count(Visit& visit);
   // Collective.
-  void lay_out(H5adWriter& writer, const InputTraits& traits);
+  void lay_out(H5adWriter& writer, Analysis& analysis);
   // `first_row` is the block's, among those that this rank writes.
   void write(Visit& visit, int64_t first_row) const;
 

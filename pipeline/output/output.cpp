@@ -1,6 +1,9 @@
 #include "pipeline/output/output.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
@@ -37,6 +40,26 @@ int writing_threads(const OutputConfig& config, const Analysis& analysis) {
   return analysis.backend.has_device() && !config.gzip ? kPlainWriteThreads : analysis.threads;
 }
 
+// filter_genes can take the subset too.
+bool keeps_only_variable_genes(const Analysis& analysis) {
+  const auto marks = analysis.var.find("highly_variable");
+  if (!marks || !marks->is_boolean() || !analysis.only_in_raw.empty()) return false;
+  const View variable = analysis.view.where_gene(marks->values.as<uint8_t>());
+  return variable.columns() == analysis.view.columns() &&
+         2 * variable.columns() <= analysis.all_genes();
+}
+
+// The record's `inputs` and `origins`, with a text for each shard.
+std::array<std::pair<const char*, Strings>, 2> name_inputs(const std::vector<ShardInfo>& shards) {
+  Strings paths, origins;
+  for (const ShardInfo& shard : shards) {
+    paths.push_back(shard.path.native());
+    origins.push_back(
+        fmt::format("{} {}", shard.fingerprint, fmt::join(shard.record.origins, " ")));
+  }
+  return {{{"inputs", std::move(paths)}, {"origins", std::move(origins)}}};
+}
+
 template <typename Job>
 std::future<void> in_background(const char* what, Job job) {
   return std::async(std::launch::async, [what, job = std::move(job)]() mutable {
@@ -58,10 +81,11 @@ class Output::Begin final : public Step {
 
   std::vector<View> prepare(Analysis& analysis) override {
     if (output_.x_)
-      output_.matrices_.emplace_back("X", analysis.view_of(*output_.x_), analysis,
+      output_.matrices_.emplace_back("X", analysis.view_of(output_.x_reading_), analysis,
                                      output_.x_is_dense_);
     if (output_.keep_counts_) {
-      output_.matrices_.emplace_back("layers/counts", analysis.view.counts(), analysis);
+      output_.matrices_.emplace_back("layers/counts", analysis.view_of(output_.counts_reading_),
+                                     analysis);
     }
     std::vector<View> read;
     for (const MatrixExport& matrix : output_.matrices_) {
@@ -80,30 +104,28 @@ class Output::Begin final : public Step {
   Output& output_;
 };
 
-Output::Output(const OutputConfig& config, Input& input, Lineage inherited)
+Output::Output(const OutputConfig& config, Input& input)
     : config_(config),
       input_(input),
       x_(input.has_matrix() ? config.x : std::nullopt),
       keep_counts_(config.keep_counts),
-      paths_(output_paths(config, input)),
-      inherited_(inherited) {}
+      paths_(output_paths(config, input)) {}
 
 void Output::open(output::Staging& staging, WriteOptions options, Communicator& ranks) {
   writer_.emplace(staging.files_from(paths_.front(), paths_.size()), std::move(options), ranks);
 }
 
 void Output::plan(Plan& plan) {
-  plan.begin_stage("output", "output", config_.node);
+  plan.begin_output(config_.node);
   const Forecast& forecast = plan.forecast;
-  if (x_ == Values::counts) plan.need_counts("x");
-  if (keep_counts_) plan.need_counts("keep_counts");
-  if (x_ == Values::unscaled) plan.need_unscaled("x");
-  if (config_.keep_raw == true) plan.need_unscaled("keep_raw");
+  analysed_ = plan.values.content();
+  if (x_) x_reading_ = plan.values.to_write("x", *x_);
+  if (keep_counts_) counts_reading_ = plan.values.to_write("keep_counts", Values::counts);
+  raw_reading_ = config_.keep_raw == true ? plan.values.to_keep_as_raw("keep_raw")
+                                          : plan.values.unscaled_if_any();
   if (config_.keep_raw == true && !forecast.has_matrix)
     plan.mistake("keep_raw", "keep_raw needs a matrix, and the input has none");
-  x_is_dense_ = x_ == Values::final &&
-                (forecast.centred ||
-                 (forecast.values_are_inherited && inherited_.state == Lineage::State::centred));
+  x_is_dense_ = x_ && x_reading_.content.kind == ValueKind::centred;
   const bool dense = x_is_dense_;
   const int64_t genes = std::min(forecast.most_genes, forecast.likely_genes.value_or(INT64_MAX));
   const double bytes = static_cast<double>(forecast.most_cells * genes) * sizeof(float);
@@ -152,12 +174,15 @@ std::vector<int64_t> Output::rows_per_file(const Mask& cells) const {
 void Output::begin(Analysis& analysis) {
   const std::shared_ptr<const Mask> cells = analysis.view.cells();
   writer_->set_rows(rows_per_file(*cells));
+  SourceSet sources;
   for (MatrixExport& matrix : matrices_) {
-    matrix.lay_out(*writer_, analysis.store.traits(analysis.ranks, matrix.view().is_of_counts()));
+    matrix.lay_out(*writer_, analysis);
+    sources.set(matrix.view().source());
   }
 
   if (!matrices_.empty()) {
-    const Pass pass{cells, analysis.view.genes(), false, writing_threads(config_, analysis)};
+    const Pass pass{cells, analysis.view.genes(), false, writing_threads(config_, analysis),
+                    sources};
     background_.push_back(in_background("the matrix", [this, pass, &store = analysis.store] {
       const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *pass.cells);
       store.for_each_block(pass, [&](Visit& visit) {
@@ -172,30 +197,24 @@ void Output::begin(Analysis& analysis) {
       }));
 }
 
-std::string Output::x_name() const {
-  if (!x_) return "none";
-  return *x_ == Values::counts ? "counts" : (*x_ == Values::unscaled ? "unscaled" : "final");
-}
-
-Lineage Output::lineage(const Analysis& analysis) const {
-  using State = Lineage::State;
-  Lineage lineage{.is_subset = inherited_.is_subset || count_kept(analysis.set_aside) > 0};
-  if (!x_) return lineage;
-  const View x = analysis.view_of(*x_);
-  State made = x.ops().empty() ? State::counts : State::transformed;
-  if (x_ == Values::final && analysis.unscaled)
-    made = x.is_sparse() ? State::scaled : State::centred;
-  lineage.state = x.is_of_counts() ? made : std::max(made, inherited_.state);
-  return lineage;
+void Output::describe_matrices(const Analysis& analysis, MatrixRecord& matrices) const {
+  matrices.x_kind = x_reading_.content.kind;
+  matrices.analysed = analysed_.analysed;
+  matrices.analysed.add(
+      Transforms::behind(analysed_.kind).before(Transform::regress_out).beyond(matrices.x_kind));
+  if (analysed_.kind >= ValueKind::logged) matrices.log_of_base = analysed_.log_of_base;
+  matrices.genes = analysis.view.columns();
+  matrices.is_subset = analysed_.is_subset || count_kept(analysis.set_aside) > 0 ||
+                       keeps_only_variable_genes(analysis);
 }
 
 std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
   const int threads = writing_threads(config_, analysis);
-  if (config_.keep_raw == true) {
-    return export_raw(analysis.with_all_genes(Values::unscaled), analysis, *writer_, threads);
-  }
+  if (!raw_reading_) return std::nullopt;
+  if (config_.keep_raw == true)
+    return export_raw(analysis.view_of(*raw_reading_), analysis, *writer_, threads);
   if (config_.keep_raw || !x_ || carry.has_raw()) return std::nullopt;
-  const std::optional<View> view = raw_for_named_genes(analysis);
+  const std::optional<View> view = raw_for_named_genes(analysis, *raw_reading_);
   if (!view) return std::nullopt;
   log::info(
       "raw holds X's genes and {} top markers that X lacks; output.keep_raw chooses all or none",
@@ -203,13 +222,34 @@ std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
   return export_raw(*view, analysis, *writer_, threads);
 }
 
-void Output::finish(Analysis& analysis, Carry& carry) {
+void Output::finish(Analysis& analysis, Carry& carry, Mapping record, Record lineage) {
+  describe_matrices(analysis, lineage.matrices);
   carry.drop_uncarried(analysis);
   std::optional<Table> raw_var = write_raw(analysis, carry);
-  if ((raw_var || carry.has_raw()) && lacks_named_genes(analysis)) {
+  if ((raw_var || carry.has_raw()) &&
+      (lacks_named_genes(analysis) || analysis.named_genes_are_of_raw)) {
     for (const auto& amend : analysis.if_named_in_raw) amend(analysis.uns);
   }
+  if (raw_var) {
+    lineage.matrices.raw_is_subset =
+        config_.keep_raw != true || raw_reading_.value_or(Reading()).content.is_subset;
+  } else if (carry.has_raw()) {
+    lineage.matrices.raw_is_subset = input_.sources().raw_is_subset;
+  }
+  lineage.write(record);
+  constexpr std::array kValuesNames{"counts", "unscaled", "final"};
+  record.set("x", Element::text(x_ ? kValuesNames.at(static_cast<size_t>(*x_)) : "none"));
   H5adWriter::Annotations annotations = take_annotations(analysis);
+  // A shard's file names only its own input, lest the set grow with the square of the shards.
+  for (auto& [key, texts] : name_inputs(input_.shards())) {
+    if (is_per_shard(config_)) {
+      annotations.one_for_each_file.emplace_back(fmt::format("uns/{}/{}", kRecordKey, key),
+                                                 std::move(texts));
+    } else {
+      record.set(key, Element::texts(texts.to_vector()));
+    }
+  }
+  annotations.uns.set(kRecordKey, {std::move(record)});
   for (const std::string& name : analysis.obsp.names()) carry.give_way("obsp/" + name);
   export_graphs(analysis, rows_per_file(*analysis.view.cells()), *writer_);
   for (std::future<void>& job : background_) job.get();

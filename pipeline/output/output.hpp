@@ -15,8 +15,7 @@ namespace scpipe {
 // the moment that they are final, while later stages run.
 class Output {
  public:
-  // `inherited` is the input's.
-  Output(const OutputConfig& config, Input& input, Lineage inherited);
+  Output(const OutputConfig& config, Input& input);
 
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
   // After the stages have been planned.
@@ -26,11 +25,9 @@ class Output {
   void open(output::Staging& staging, WriteOptions options, Communicator& ranks);
   // Whether it reads the blocks after its step.
   bool writes_matrix() const { return x_ || keep_counts_ || config_.keep_raw == true; }
-  // What X holds, as the config calls it.
-  std::string x_name() const;
-  Lineage lineage(const Analysis& analysis) const;
-  // Collective. Empties the analysis.
-  void finish(Analysis& analysis, Carry& carry);
+  // Collective. Empties the analysis. `record` and `lineage` are what the run knows of
+  // uns["scpipe"].
+  void finish(Analysis& analysis, Carry& carry, Mapping record, Record lineage);
   // For the log.
   std::string describe() const;
 
@@ -39,6 +36,7 @@ class Output {
 
   void begin(Analysis& analysis);
   std::optional<Table> write_raw(Analysis& analysis, const Carry& carry);
+  void describe_matrices(const Analysis& analysis, MatrixRecord& matrices) const;
   std::vector<int64_t> rows_per_file(const Mask& cells) const;
 
   const OutputConfig& config_;
@@ -47,7 +45,9 @@ class Output {
   bool keep_counts_;
   bool counts_entries_ = false;  // whether a sparse matrix has to be measured first
   std::vector<std::filesystem::path> paths_;
-  Lineage inherited_;
+  Reading x_reading_, counts_reading_;
+  std::optional<Reading> raw_reading_;
+  Content analysed_;  // the values that the stages ended with
   bool x_is_dense_ = false;
   std::optional<H5adWriter> writer_;
   std::deque<MatrixExport> matrices_;

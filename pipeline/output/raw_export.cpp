@@ -11,11 +11,11 @@ bool lacks_named_genes(const Analysis& analysis) {
   return false;
 }
 
-std::optional<View> raw_for_named_genes(const Analysis& analysis) {
+std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading& unscaled) {
   if (analysis.named_genes.empty()) return std::nullopt;
   Mask wanted = analysis.named_genes;
   for (const int32_t gene : analysis.view.genes()->gene_of) wanted[gene] = 1;
-  const View view = analysis.with_all_genes(Values::unscaled).where_gene(wanted);
+  const View view = analysis.view_of(unscaled).where_gene(wanted);
   return view.columns() > analysis.view.columns() ? std::optional(view) : std::nullopt;
 }
 
@@ -24,7 +24,7 @@ Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int t
   MatrixExport matrix("raw/X", view, analysis);
   Pass pass = Pass::of(view);
   store.for_each_block(pass, [&](Visit& visit) { matrix.count(visit); });
-  matrix.lay_out(writer, store.traits(analysis.ranks, view.is_of_counts()));
+  matrix.lay_out(writer, analysis);
   pass.keep_blocks = false;
   pass.most_threads = threads;
   const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *view.cells());
@@ -33,7 +33,7 @@ Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int t
   Table var = analysis.var;
   // These describe the scaling of X, and say nothing of the other genes.
   for (const char* name : {"mean", "std"}) {
-    if (analysis.unscaled) var.erase(name);
+    if (analysis.unscaled || view.source() != analysis.view.source()) var.erase(name);
   }
   var.keep_rows(view.genes()->mask());
   return var;

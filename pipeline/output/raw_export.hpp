@@ -13,7 +13,7 @@ namespace scpipe {
 bool lacks_named_genes(const Analysis& analysis);
 
 // X's genes and those that results name, if X lacks any of these.
-std::optional<View> raw_for_named_genes(const Analysis& analysis);
+std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading& unscaled);
 
 // Collective. Writes the view in two passes, and returns raw's var.
 Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int threads);

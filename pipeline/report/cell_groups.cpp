@@ -9,6 +9,7 @@
 #include "core/wire.hpp"
 #include "pipeline/groups.hpp"
 #include "pipeline/report/lookup.hpp"
+#include "pipeline/samples.hpp"
 
 namespace scpipe::report {
 namespace {
@@ -18,26 +19,6 @@ constexpr size_t kMostSamples = 4'000;
 constexpr size_t kMostClusterings = 12;
 constexpr size_t kMostClusters = 1'000;
 constexpr size_t kMostCrossCounts = 10'000;
-
-// In lower case, the likeliest first.
-constexpr std::array kSampleNames{"sample",     "sample_id",  "sample_name", "library",
-                                  "library_id", "orig.ident", "batch",       "donor",
-                                  "donor_id",   "patient",    "condition",   "stim"};
-constexpr std::array kClusterNames{"leiden",          "louvain",   "kmeans",
-                                   "seurat_clusters", "cell_type", "celltype"};
-
-// The columns with these names, in any case, that could hold labels.
-template <typename Names>
-std::vector<std::string> columns_named(const Names& names, const Table& obs) {
-  std::vector<std::string> found;
-  for (const char* name : names) {
-    for (const auto& [key, column] : obs.columns) {
-      const bool measures = column->kind == Column::Kind::numeric && is_float(column->values.type);
-      if (!measures && lower_case(key) == name) found.push_back(key);
-    }
-  }
-  return found;
-}
 
 // Lists the `most` largest groups in their order, then the rest as one, then the unlabelled cells.
 CellGroups listed(std::string column, Groups groups, bool in_order, bool with_removed, size_t most,
@@ -86,14 +67,6 @@ CellGroups groups_in(const std::string& name, bool with_removed, size_t most,
                 with_removed, most, analysis);
 }
 
-CellGroups by_shard(const Input& input, const Analysis& analysis) {
-  Groups groups;
-  for (const ShardInfo& shard : input.shards()) groups.names.push_back(shard.name);
-  for (const ShardPiece& piece : input.my_pieces())
-    groups.of_cell.resize(piece.cells.end, piece.shard);
-  return listed("", std::move(groups), true, true, kMostSamples, analysis);
-}
-
 }  // namespace
 
 std::vector<CellGroups> find_groupings(const InputConfig& config, const Input& input,
@@ -107,16 +80,16 @@ std::vector<CellGroups> find_groupings(const InputConfig& config, const Input& i
   };
   const auto try_columns = [&](const std::vector<std::string>& columns, size_t until) {
     for (const std::string& column : columns) {
-      if (found.size() >= until || contains(tried, column) || !analysis.obs.find(column)) continue;
+      if (found.size() >= until || contains(tried, column)) continue;
       tried.push_back(column);
-      take(groups_in(column, true, kMostSamples, analysis));
+      take(column.empty() ? listed("", groups_of_shards(input), true, true, kMostSamples, analysis)
+                          : groups_in(column, true, kMostSamples, analysis));
     }
   };
-  try_columns({config.shard_key, config.samples ? config.samples->id : ""}, 1);
-  try_columns(account.sample_columns, 1);
-  if (found.empty() && input.shards().size() > 1) take(by_shard(input, analysis));
-  try_columns(columns_named(kSampleNames, analysis.obs), 1);
-  try_columns(also, kMostGroupings);
+  try_columns(sample_columns(config, input, account, analysis.obs), 1);
+  std::vector<std::string> others = also;
+  std::erase_if(others, [&](const std::string& column) { return !analysis.obs.find(column); });
+  try_columns(others, kMostGroupings);
   return found;
 }
 
@@ -133,8 +106,12 @@ std::vector<std::string> choose_clusterings(const Account& account, const Analys
   std::stable_partition(made.begin(), made.end(),
                         [&](const std::string& column) { return contains(with_markers, column); });
   std::vector<std::string> chosen;
-  for (const auto& columns : {made, with_markers, columns_named(kClusterNames, analysis.obs)}) {
+  for (const auto& columns : {made, with_markers,
+                              label_columns_named({"leiden", "louvain", "kmeans", "seurat_clusters",
+                                                   "cell_type", "celltype"},
+                                                  analysis.obs)}) {
     for (const std::string& column : columns) {
+      if (contains(account.meaningless, "obs/" + column)) continue;
       if (analysis.obs.find(column) && chosen.size() < kMostClusterings) add_once(chosen, column);
     }
   }

@@ -116,7 +116,7 @@ Summary gather_summary(const Config& config, const Input& input, const Account& 
   Summary summary{.title = config.file.filename().string(),
                   .output = config.output.path,
                   .input_cells = input.total_cells(),
-                  .input_genes = analysis.all_genes(),
+                  .input_genes = std::max<int64_t>(input.gene_count(), analysis.view.columns()),
                   .cells = analysis.count_cells(analysis.view),
                   .genes = analysis.view.columns(),
                   .backend = analysis.backend.name(),
@@ -141,7 +141,7 @@ std::vector<Filter> filters_of(const std::vector<StageConfig>& stages, const Sum
     if (after.cells < 0) continue;
     if (stages[i].name.starts_with("filter_") || after.cells < cells || after.genes < genes) {
       filters.push_back({after.label, one_line(stages[i].options), cells - after.cells,
-                         genes - after.genes, after.cells, after.genes});
+                         std::max<int64_t>(genes - after.genes, 0), after.cells, after.genes});
     }
     cells = after.cells;
     genes = after.genes;

@@ -41,6 +41,7 @@ std::vector<std::string> choose_embeddings(const Account& account, const Mapping
   });
   std::vector<std::string> chosen;
   for (const std::string& key : keys) {
+    if (contains(account.meaningless, "obsm/" + key)) continue;
     const auto* array = find_as<Array>(obsm, {key});
     const bool has_plane = array != nullptr && array->shape.size() == 2 && array->shape[1] >= 2;
     if (has_plane && chosen.size() < kMostEmbeddings) add_once(chosen, key);

@@ -7,6 +7,7 @@
 #include "core/columns.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/text.hpp"
 #include "core/wire.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/config/scalars.hpp"
@@ -46,6 +47,12 @@ class Lookup {
   }
 
   const Table& columns() const { return columns_; }
+
+  std::set<std::string> keys() const {
+    std::set<std::string> all;
+    for (const auto& entry : row_of_) all.insert(entry.first);
+    return all;
+  }
 
   // For each row of obs's key column, the table's row or -1.
   std::vector<int32_t> rows_for(const Column& keys) const {
@@ -109,12 +116,15 @@ class Lookup {
 // cells are left to need a row is known only at its end.
 class Join final : public Step {
  public:
-  Join(const Settings& settings, Lookup lookup) : settings_(settings), lookup_(std::move(lookup)) {}
+  // `clusters` is given if the key is a clustering: how many it found, or 0 if that isn't known.
+  Join(const Settings& settings, Lookup lookup, std::optional<int64_t> clusters)
+      : settings_(settings), lookup_(std::move(lookup)), clusters_(clusters) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
     cells_ = analysis.view.cells();
     keys_ = analysis.obs.find(settings_.key);
     rows_ = lookup_.rows_for(*keys_);
+    if (clusters_) require_these_clusters(analysis, *clusters_);
     // A column must be nullable on every rank or on none. Where a gap would be an error, only
     // dropped cells can have one, and any row will do for them.
     std::vector<int32_t> rows = rows_;
@@ -161,8 +171,28 @@ class Join final : public Step {
   }
 
  private:
+  // Cluster numbers mean nothing outside their clustering, and a table with more is of another.
+  // Filters may have removed some of this one's.
+  void require_these_clusters(Analysis& analysis, int64_t found) const {
+    if (const auto made = analysis.cluster_counts.find(settings_.key);
+        made != analysis.cluster_counts.end())
+      found = made->second;
+    const std::vector<std::string> names = Groups::by(*keys_, analysis.ranks).names;
+    found = std::max(found, std::ssize(names));
+    int64_t end = found;
+    for (const std::string& name : names) end = std::max(end, parse_integer(name).value_or(0) + 1);
+    for (const std::string& key : lookup_.keys()) {
+      if (parse_integer(key).value_or(0) < end) continue;
+      throw UserError(
+          "annotate_obs: {} names the cluster {}, but '{}' has only {}, so the table seems to be "
+          "of another clustering; name these clusters anew, or remove its extra rows",
+          settings_.table.string(), key, settings_.key, plural(found, "cluster"));
+    }
+  }
+
   const Settings& settings_;
   Lookup lookup_;
+  std::optional<int64_t> clusters_;
   std::shared_ptr<const Mask> cells_;
   std::shared_ptr<const Column> keys_;
   std::vector<int32_t> rows_;
@@ -188,14 +218,15 @@ class AnnotateObs final : public Stage {
     if (!key) return;
     try {
       Lookup lookup(settings_, *key);
+      const Result* result = plan.forecast.results.find("obs/" + settings_.key);
+      const auto clusters = result != nullptr ? std::optional(result->clusters) : std::nullopt;
       plan.holds_for_each_cell(2 * sizeof(int32_t));
       for (const Table::Entry& entry : lookup.columns().columns) {
-        plan.forecast.obs.set(entry.name, pick_rows(*entry.column, {}));
-        plan.forecast.void_obs.erase(entry.name);
+        plan.forecast.set_obs(entry.name, pick_rows(*entry.column, {}));
         plan.holds_for_each_cell(static_cast<int64_t>(size_of(entry.column->values.type)) + 1);
       }
       // As a step on cells, it ends before any matrix is read if nothing before it needs one.
-      plan.add(std::make_unique<Join>(settings_, std::move(lookup)),
+      plan.add(std::make_unique<Join>(settings_, std::move(lookup), clusters),
                {.visits = Schedule::Visits::cells, .waits = plan.forecast.is_made(key)});
     } catch (const UserError& error) {
       plan.mistake("table", error.what());

@@ -34,6 +34,7 @@ void set_clusters(Analysis& analysis, const std::string& key, std::span<const in
   auto label = labels.begin();
   std::transform(kept.begin(), kept.end(), codes.as<int32_t>().begin(),
                  [&](uint8_t is_kept) { return is_kept != 0 ? *label++ : -1; });
+  analysis.cluster_counts[key] = std::ssize(names);
   analysis.obs.set(key, Column::categorical(std::move(codes), Column::of_text(std::move(names))));
   drop_results_for(key, analysis.uns);
 }

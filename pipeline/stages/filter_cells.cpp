@@ -1,3 +1,7 @@
+#include <fmt/ranges.h>
+
+#include "core/log.hpp"
+#include "core/log_output.hpp"
 #include "pipeline/stages/filter_rules.hpp"
 
 namespace scpipe {
@@ -7,7 +11,8 @@ namespace {
 // kept.
 class KeepCells final : public Step {
  public:
-  explicit KeepCells(const FilterRules& rules) : rules_(rules) {}
+  KeepCells(const FilterRules& rules, std::string label)
+      : rules_(rules), label_(std::move(label)) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
     before_ = analysis.view;
@@ -15,8 +20,9 @@ class KeepCells final : public Step {
     if (rules_.detected().any()) detected_ = analysis.add_obs(rules_.detected_name(), DType::i64);
     tests_ = rules_.tests(analysis.obs);
     keep_ = std::make_shared<Mask>(analysis.local_cells());
+    std::vector<View> views = rules_.views(analysis);
     analysis.view = before_.with_cells(keep_);
-    return rules_.views(before_);
+    return views;
   }
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
@@ -29,11 +35,39 @@ class KeepCells final : public Step {
   }
 
   void finish(Analysis& analysis) override {
-    if (analysis.ranks.sum(count_kept(*keep_)) == 0)
-      rules_.fail_as_empty(analysis.count_cells(before_));
+    const int64_t before = analysis.count_cells(before_);
+    const int64_t kept = analysis.ranks.sum(count_kept(*keep_));
+    if (kept == 0) rules_.fail_as_empty(before);
+    if (kept < before) tell_of_heavy_losses(analysis);
   }
 
  private:
+  // Also where this filter only finishes what earlier ones began.
+  void tell_of_heavy_losses(Analysis& analysis) const {
+    constexpr size_t kMostNamed = 10;
+    const Groups samples = analysis.samples(analysis);
+    const auto at_start = samples.sizes(Mask(keep_->size(), 1), analysis.ranks);
+    const auto before = samples.sizes(*before_.cells(), analysis.ranks);
+    const auto after = samples.sizes(*keep_, analysis.ranks);
+    std::vector<std::string> losses;
+    for (size_t i = 0; i < samples.names.size(); ++i) {
+      const bool takes_half = 2 * after[i] < before[i];
+      if (!takes_half && (2 * after[i] >= at_start[i] || 2 * before[i] < at_start[i])) continue;
+      losses.push_back(
+          fmt::format("{} of {} cells{}", with_commas(after[i]),
+                      with_commas(takes_half ? before[i] : at_start[i]),
+                      samples.names[i].empty() ? "" : fmt::format(" of '{}'", samples.names[i])));
+    }
+    if (losses.empty()) return;
+    const size_t more = losses.size() - std::min(losses.size(), kMostNamed);
+    losses.resize(losses.size() - more);
+    log::alert(
+        fmt::format("{}: {} takes over half of a sample, and leaves {}{}; check that its bounds "
+                    "suit every sample",
+                    rules_.place(), label_, fmt::join(losses, ", "),
+                    more > 0 ? fmt::format(", and as few of {} more", more) : ""));
+  }
+
   template <typename T>
   void apply(Visit& visit, const BoundView& view, const FilterRules::Bounds& bounds,
              std::span<T> column) {
@@ -45,6 +79,7 @@ class KeepCells final : public Step {
   }
 
   const FilterRules& rules_;
+  std::string label_;
   View before_;
   std::shared_ptr<Column> totals_, detected_;
   std::vector<Condition::Test> tests_;
@@ -59,7 +94,7 @@ class FilterCells final : public Stage {
   void plan(Plan& plan) override {
     rules_.plan(plan);
     plan.add(
-        std::make_unique<KeepCells>(rules_),
+        std::make_unique<KeepCells>(rules_, plan.labels().back()),
         {.visits = rules_.reads_matrix() ? Schedule::Visits::matrix : Schedule::Visits::cells});
     plan.changes_shape();
     plan.holds_for_each_cell(1 + (rules_.total().any() ? 8 : 0) +

@@ -9,7 +9,7 @@ class KeepGenes final : public Step {
   explicit KeepGenes(const FilterRules& rules) : rules_(rules) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    std::vector<View> views = rules_.views(analysis.view);
+    std::vector<View> views = rules_.views(analysis);
     for (const View& view : views) sums_.emplace_back(analysis.backend, view.columns());
     return views;
   }
@@ -21,7 +21,7 @@ class KeepGenes final : public Step {
   }
 
   void finish(Analysis& analysis) override {
-    const View before = analysis.view;
+    const View before = analysis.view_of(rules_.candidates());
     Mask keep = before.genes()->mask();
     const auto apply = [&](ExactSums& sums, const FilterRules::Bounds& bounds,
                            const std::string& name, DType type) {
@@ -37,7 +37,11 @@ class KeepGenes final : public Step {
     }
     for (const Condition::Test& test : rules_.tests(analysis.var))
       test({0, analysis.all_genes()}, keep);
-    analysis.view = before.where_gene(keep);
+    analysis.view = analysis.view.where_gene(keep);
+    for (size_t gene = 0; rules_.candidates().has_raw_genes && gene < analysis.only_in_raw.size();
+         ++gene) {
+      analysis.only_in_raw[gene] &= keep[gene];
+    }
     if (analysis.view.columns() == 0) rules_.fail_as_empty(before.columns());
   }
 

@@ -5,7 +5,6 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/account.hpp"
-#include "pipeline/input/lineage.hpp"
 
 namespace scpipe {
 
@@ -48,11 +47,11 @@ void FilterRules::check(const ConfigNode& node, Mistakes& mistakes) {
 }
 
 void FilterRules::plan(Plan& plan) {
-  // Until they are centred, other values tell as well as counts which genes were detected.
-  const bool is_centred = Lineage::foreseen(plan.forecast.uns).state == Lineage::State::centred;
-  on_counts_ =
-      plan.forecast.values_are_inherited && (total_.any() || (detected_.any() && is_centred));
-  if (on_counts_) plan.need_counts("");
+  const Genes genes = axis_ == Axis::cells ? Genes::of_cell : Genes::present;
+  if (reads_matrix()) reading_ = plan.values.to_measure("", genes, !total_.any());
+  // normalize_total may yet bring raw's genes back.
+  of_raw_genes_too_ = axis_ == Axis::genes && plan.values.counts_have_more_genes();
+  if (of_raw_genes_too_) reading_.genes = Genes::of_cell;
   const auto add = axis_ == Axis::cells ? &Forecast::add_obs : &Forecast::add_var;
   const auto need = axis_ == Axis::cells ? &Plan::need_obs : &Plan::need_var;
   if (total_.any()) (plan.forecast.*add)("n_counts", DType::f64);
@@ -93,8 +92,8 @@ void FilterRules::tell_of(Plan& plan) const {
   all.insert(all.end(), thresholds.begin(), thresholds.end());
 }
 
-std::vector<View> FilterRules::views(const View& present) const {
-  const View view = on_counts_ ? present.counts() : present;
+std::vector<View> FilterRules::views(const Analysis& analysis) const {
+  const View view = axis_ == Axis::cells ? analysis.measured(reading_) : analysis.view_of(reading_);
   std::vector<View> all;
   if (total_.any()) all.push_back(view);
   if (detected_.any()) all.push_back(view.positive());

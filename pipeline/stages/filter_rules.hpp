@@ -36,8 +36,13 @@ class FilterRules {
   // The column for the number detected.
   std::string detected_name() const { return "n_" + others(); }
   // The views whose sums are the totals and the numbers detected, for those that have bounds.
-  std::vector<View> views(const View& present) const;
+  std::vector<View> views(const Analysis& analysis) const;
+  // The genes that a filter on genes decides on.
+  Reading candidates() const {
+    return {.genes = Genes::of_cell, .has_raw_genes = of_raw_genes_too_};
+  }
   std::vector<Condition::Test> tests(const Table& table) const;
+  const std::string& place() const { return place_; }
   [[noreturn]] void fail_as_empty(int64_t before) const;
 
  private:
@@ -50,7 +55,8 @@ class FilterRules {
   std::vector<std::string> where_;
   std::vector<Condition> conditions_;
   std::string place_;
-  bool on_counts_ = false;  // in place of the values that an earlier run left
+  Reading reading_;
+  bool of_raw_genes_too_ = false;
 };
 
 }  // namespace scpipe

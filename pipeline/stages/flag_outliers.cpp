@@ -22,7 +22,7 @@ constexpr const char* kNmadsSchema = R"({
     "type": ["number", "object"],
     "exclusiveMinimum": 0,
     "minProperties": 1,
-    "propertyNames": {"enum": ["above", "below"]},
+    "propertyNames": {"enum": ["above", "below", "floor"]},
     "additionalProperties": {"type": "number", "exclusiveMinimum": 0}}})";
 
 // How many MADs a column's values may lie from their group's median.
@@ -30,6 +30,7 @@ struct Rule {
   std::string column;
   double below = kInfinity;
   double above = kInfinity;
+  double floor = -kInfinity;  // of the upper limit
 };
 
 struct Settings {
@@ -44,7 +45,13 @@ Rule parse_rule(const ConfigNode& entry, Mistakes& mistakes) {
   if (entry.kind == ConfigNode::Kind::map && !entry.children.empty()) {
     options.add("below", rule.below, "").above(0);
     options.add("above", rule.above, "").above(0);
+    options.add("floor", rule.floor, "").above(0);
     options.parse(entry, "flag_outliers.nmads." + entry.key, mistakes);
+    if (entry.find("floor") != nullptr && entry.find("above") == nullptr) {
+      mistakes.add(
+          entry.place,
+          "flag_outliers: floor is the least that the limit `above` can be; give that too");
+    }
   } else {
     options.add(entry.key, rule.above, "a number of MADs").above(0).required();
     options.parse({.kind = ConfigNode::Kind::map, .children = {entry}}, "flag_outliers.nmads",
@@ -169,7 +176,9 @@ class Flag final : public Step {
       Thresholds::Row& limit = limits[group] = {medians[group], mads[group]};
       if (limit.mad > 0) {
         limit.lower = limit.median - rule.below * limit.mad;
-        limit.upper = limit.median + rule.above * limit.mad;
+        limit.upper = std::max(limit.median + rule.above * limit.mad, rule.floor);
+      } else if (limit.mad == 0 && std::isfinite(rule.floor)) {
+        limit.upper = std::max(limit.median, rule.floor);
       } else {
         without_spread.push_back(groups_.names[group]);
       }
@@ -207,7 +216,7 @@ class FlagOutliers final : public Stage {
     options
         .add_custom("nmads", {"map", parse, nullptr, kNmadsSchema},
                     "For each obs column, how many MADs from the median are too many: N, or "
-                    "{above: N, below: N}")
+                    "{above: N, below: N, floor: VALUE}")
         .required();
     options.add("key_added", settings_.key_added, "The boolean obs column, and the uns key");
   }

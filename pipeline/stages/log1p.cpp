@@ -1,8 +1,8 @@
+#include <fmt/format.h>
+
 #include <cmath>
 
-#include "core/log.hpp"
 #include "pipeline/stages/stage.hpp"
-#include "pipeline/stages/value_checks.hpp"
 
 namespace scpipe {
 namespace {
@@ -14,15 +14,11 @@ class Log1p final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    plan.need_uncentred();
+    plan.values.take_logarithm(base_ ? std::log(*base_) : 1);
     plan.writes_uns("log1p");
     plan.describe(fmt::format("Values were transformed to log(1 + x){}.",
                               base_ ? fmt::format(" in base {:g}", *base_) : ""));
     plan.then([this](Analysis& analysis) {
-      expect_counts(analysis, "log1p");
-      for (const View::Op& op : analysis.view.ops()) {
-        if (op.maths.kind == OpKind::log1p) log::warn("log1p: an earlier stage logged the values");
-      }
       analysis.view = analysis.view.log1p(base_ ? 1 / std::log(*base_) : 1);
       analysis.uns.set("log1p",
                        {Mapping().set("base", base_ ? Element::scalar(*base_) : Element())});

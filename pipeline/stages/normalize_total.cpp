@@ -5,7 +5,6 @@
 #include "kernels/exact_sums.hpp"
 #include "pipeline/order_statistics.hpp"
 #include "pipeline/stages/stage.hpp"
-#include "pipeline/stages/value_checks.hpp"
 
 namespace scpipe {
 namespace {
@@ -25,8 +24,9 @@ class FindHighlyExpressed final : public Step {
 
   std::vector<View> prepare(Analysis& analysis) override {
     totals_ = std::make_shared<std::vector<double>>(analysis.local_cells());
-    exceeding_.emplace(analysis.backend, analysis.view.columns());
-    return {analysis.view, analysis.view.exceeds_cell(totals_, settings_.max_fraction)};
+    view_ = analysis.measured(analysis.view);
+    exceeding_.emplace(analysis.backend, view_.columns());
+    return {view_, view_.exceeds_cell(totals_, settings_.max_fraction)};
   }
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
@@ -40,15 +40,16 @@ class FindHighlyExpressed final : public Step {
     const std::vector<double> cells = exceeding_->reduce();
     counted_.assign(analysis.all_genes(), 0);
     for (size_t column = 0; column < cells.size(); ++column) {
-      counted_[analysis.view.genes()->gene_of[column]] = cells[column] == 0 ? 1 : 0;
+      counted_[view_.genes()->gene_of[column]] = cells[column] == 0 ? 1 : 0;
     }
     log::info("normalize_total: {} highly expressed genes are left out of the totals",
-              analysis.view.columns() - count_kept(counted_));
+              view_.columns() - count_kept(counted_));
   }
 
  private:
   const Settings& settings_;
   Mask& counted_;
+  View view_;
   std::shared_ptr<std::vector<double>> totals_;
   std::optional<ExactSums> exceeding_;
 };
@@ -65,7 +66,8 @@ class Normalize final : public Step {
     divisors_ = std::make_shared<std::vector<double>>(analysis.local_cells());
     if (settings_.key_added) column_ = analysis.add_obs(*settings_.key_added, DType::f64);
     analysis.view = before_.divide_by_cell(divisors_);
-    return {settings_.exclude_highly_expressed ? before_.where_gene(counted_) : before_};
+    return {settings_.exclude_highly_expressed ? before_.where_gene(counted_)
+                                               : analysis.measured(before_)};
   }
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
@@ -125,8 +127,7 @@ class NormalizeTotal final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    plan.start_from_counts();
-    plan.need_uncentred();
+    plan.values.normalise();
     plan.describe(
         fmt::format("Each cell's counts were scaled to {}{}.",
                     settings_.target_sum ? fmt::format("a total of {:g}", *settings_.target_sum)
@@ -135,7 +136,6 @@ class NormalizeTotal final : public Stage {
                         ? fmt::format(", not counting genes that had more than {:g}% of any cell's",
                                       100 * settings_.max_fraction)
                         : ""));
-    plan.then([](Analysis& analysis) { expect_counts(analysis, "normalize_total"); });
     if (settings_.exclude_highly_expressed) {
       plan.add(std::make_unique<FindHighlyExpressed>(settings_, counted_),
                {.visits = Schedule::Visits::matrix, .settles = true});

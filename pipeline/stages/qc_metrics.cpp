@@ -19,7 +19,7 @@ constexpr const char* kQcVarsSchema = R"({
     "additionalProperties": false}})";
 
 struct Settings {
-  bool on_counts = false;  // in place of the values that an earlier run left
+  Reading reading;
   std::vector<QcVar> qc_vars;
   std::vector<int64_t> percent_top;
   bool log1p = true;
@@ -69,20 +69,21 @@ class Measure final : public Step {
       : settings_(settings), tops_(settings.percent_top.begin(), settings.percent_top.end()) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    view_ = settings_.on_counts ? analysis.view.counts() : analysis.view;
-    if (!tops_.empty() && tops_.back() > view_.columns()) {
-      throw UserError("qc_metrics: {}", too_few_genes(tops_.back(), view_.columns()));
+    view_ = analysis.view_of(settings_.reading);
+    const View of_cells = analysis.measured(view_);
+    if (!tops_.empty() && tops_.back() > of_cells.columns()) {
+      throw UserError("qc_metrics: {}", too_few_genes(tops_.back(), of_cells.columns()));
     }
     detected_ = {analysis, settings_.detected(), DType::i32, settings_.log1p};
     total_ = {analysis, settings_.total(), DType::f64, settings_.log1p};
     for (const int32_t top : tops_)
       top_shares_.emplace_back(analysis, settings_.top(top), DType::f64, false);
-    std::vector<View> views{view_};
+    std::vector<View> views{view_, of_cells};
     for (const QcVar& set : settings_.qc_vars) {
       const Mask genes = set.genes(analysis.var);
       if (set.pattern)
         analysis.var.set(set.name, Column::numeric(Array::of(genes, DType::boolean)));
-      views.push_back(view_.where_gene(genes));
+      views.push_back(of_cells.where_gene(genes));
       set_totals_.emplace_back(analysis, settings_.total(set), DType::f64, settings_.log1p);
       set_shares_.emplace_back(analysis, settings_.share(set), DType::f64, false);
     }
@@ -92,8 +93,9 @@ class Measure final : public Step {
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
     Lane& lane = visit.lane();
-    const Rows rows = visit.rows(views[0]);
-    lane.gene_sums(rows, nullptr, {.nonzero = true, .sum = true}, gene_sums_->target());
+    lane.gene_sums(visit.rows(views[0]), nullptr, {.nonzero = true, .sum = true},
+                   gene_sums_->target());
+    const Rows rows = visit.rows(views[1]);
     const auto sums = lane.cell_sums(rows);
     for (size_t slot = 0; slot < sums.size(); ++slot) {
       detected_.set(visit.cell(slot), static_cast<int32_t>(sums[slot].nonzero));
@@ -109,7 +111,7 @@ class Measure final : public Step {
       }
     }
     for (size_t set = 0; set < set_totals_.size(); ++set) {
-      const auto parts = lane.cell_sums(visit.rows(views[set + 1]));
+      const auto parts = lane.cell_sums(visit.rows(views[set + 2]));
       for (size_t slot = 0; slot < parts.size(); ++slot) {
         set_totals_[set].set(visit.cell(slot), parts[slot].total);
         set_share(set_shares_[set], slot, parts[slot].total);
@@ -167,14 +169,17 @@ class QcMetrics final : public Stage {
              "100, 200, 500]")
         .at_least(1);
     options.add("log1p", settings_.log1p, "Add the log1p columns");
-    options.add("expr_type", settings_.expr_type, "What the columns' names call the values");
+    options.add(
+        "expr_type", settings_.expr_type,
+        "What the columns' names call the values; any other than counts measures the present ones");
     options.add("var_type", settings_.var_type, "What the columns' names call the genes");
   }
 
   void plan(Plan& plan) override {
     Forecast& forecast = plan.forecast;
-    settings_.on_counts = forecast.values_are_inherited;
-    if (settings_.on_counts) plan.need_counts("");
+    settings_.reading = settings_.expr_type == "counts"
+                            ? plan.values.to_measure("", Genes::of_cell, false)
+                            : plan.values.present("", Transform::normalize_total);
     std::vector<int64_t>& tops = settings_.percent_top;
     std::sort(tops.begin(), tops.end());
     tops.erase(std::unique(tops.begin(), tops.end()), tops.end());
@@ -186,7 +191,11 @@ class QcMetrics final : public Stage {
                              const std::optional<std::string>& void_reason = {}) {
       for (const std::string& each : {name, "log1p_" + name}) {
         forecast.add_obs(each, each == name ? type : DType::f64);
-        if (void_reason) forecast.void_obs[each] = *void_reason;
+        if (void_reason) {
+          forecast.results.adopt({.key = "obs/" + each,
+                                  .stage = "qc_metrics",
+                                  .fault = "would be 0 for every cell, since " + *void_reason});
+        }
         plan.holds_for_each_cell(8);
         if (!with_log) break;
       }
@@ -198,7 +207,7 @@ class QcMetrics final : public Stage {
     for (const QcVar& set : settings_.qc_vars) {
       const auto source = forecast.var.find(set.pattern ? set.column : set.name);
       waits |= source && forecast.is_made(source);
-      const std::optional<std::string> void_reason = set.plan(plan);
+      const std::optional<std::string> void_reason = set.plan(plan, settings_.reading);
       add_obs(settings_.total(set), DType::f64, settings_.log1p, void_reason);
       add_obs(settings_.share(set), DType::f64, false, void_reason);
     }

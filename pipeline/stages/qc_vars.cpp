@@ -1,5 +1,8 @@
 #include "pipeline/stages/qc_vars.hpp"
 
+#include <algorithm>
+#include <functional>
+
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/config/options.hpp"
@@ -45,8 +48,14 @@ Mask QcVar::genes(const Table& var) const {
   return in_set;
 }
 
-std::optional<std::string> QcVar::plan(Plan& plan) const {
+std::optional<std::string> QcVar::plan(Plan& plan, const Reading& reading) const {
   const Table& var = plan.forecast.var;
+  if (const std::string& used = pattern ? column : name;
+      reading.has_raw_genes && plan.forecast.partial_var.contains(used)) {
+    plan.mistake("qc_vars", fmt::format("the counts are in raw, whose var has no column '{}'; "
+                                        "match the genes' names, as in {{mt: \"^MT-\"}}",
+                                        used));
+  }
   if (!pattern) {
     const auto source = plan.need_var("qc_vars", name);
     if (source && !source->is_boolean()) {
@@ -62,8 +71,16 @@ std::optional<std::string> QcVar::plan(Plan& plan) const {
   if (known_now && count_kept(genes(var)) == 0) {
     reason = fmt::format("qc_vars' \"{}\" matches no gene; {}", pattern->expression(),
                          what_would_match(*this, var));
-    log::warn("qc_metrics: {}", *reason);
+  } else if (const auto marks = var.find(kUnmeasuredColumn);
+             known_now && marks && marks->is_boolean()) {
+    if (std::ranges::equal(genes(var), marks->values.as<uint8_t>(), std::less_equal())) {
+      reason = fmt::format(
+          "qc_vars' \"{}\" matches only genes that some shard lacks; filter the shards one by one, "
+          "or remove it",
+          pattern->expression());
+    }
   }
+  if (reason) log::warn("qc_metrics: {}", *reason);
   plan.forecast.add_var(name, DType::boolean);
   return reason;
 }

@@ -19,7 +19,7 @@ struct QcVar {
   // A byte for each gene of var.
   Mask genes(const Table& var) const;
   // Checks the columns that it needs. If no gene matches, warns and returns the reason.
-  std::optional<std::string> plan(Plan& plan) const;
+  std::optional<std::string> plan(Plan& plan, const Reading& reading) const;
 };
 
 std::vector<QcVar> parse_qc_vars(const ConfigNode& node, Mistakes& mistakes);

@@ -11,12 +11,11 @@ std::string too_few_dimensions(int64_t n_pcs, const std::string& key, int64_t wi
   return fmt::format("n_pcs is {}, but {} has only {} columns; lower it", n_pcs, key, width);
 }
 
-void copy_matrix(Analysis& analysis, Representation::Coordinates& to) {
-  const BoundView view(analysis.view, analysis.backend);
-  const int32_t columns = analysis.view.columns();
-  const auto tile = static_cast<uint32_t>(divide_up(1 << 20, columns));
-  const auto kept_before = kept_before_blocks(analysis.store.blocks(), *analysis.view.cells());
-  analysis.store.for_each_block(Pass::of(analysis.view), [&](Visit& visit) {
+void copy_matrix(Analysis& analysis, const View& matrix, Representation::Coordinates& to) {
+  const BoundView view(matrix, analysis.backend);
+  const auto tile = static_cast<uint32_t>(divide_up(1 << 20, matrix.columns()));
+  const auto kept_before = kept_before_blocks(analysis.store.blocks(), *matrix.cells());
+  analysis.store.for_each_block(Pass::of(matrix), [&](Visit& visit) {
     const Rows rows = visit.rows(view);
     float* next = to.copy.data() + kept_before[visit.index()] * to.dims;
     for (uint32_t first = 0; first < rows.slots; first += tile) {
@@ -46,13 +45,14 @@ void Representation::declare_as_basis(Options& options) {
 Schedule Representation::plan(Plan& plan) const {
   const Schedule schedule{.waits = true, .settles = true, .iterates = key() == "X"};
   const auto& widths = plan.forecast.obsm_widths;
-  const std::string& corrected = plan.forecast.corrected_rep;
-  if (!given_ && !is_basis_ && !corrected.empty()) {
+  const Result* corrected = plan.forecast.results.corrected();
+  if (!given_ && !is_basis_ && corrected != nullptr && widths.contains(corrected->name())) {
     plan.mistake("use_rep", fmt::format("after a batch correction, say which coordinates to use: "
                                         "'use_rep: {}' for the corrected ones, or 'use_rep: {}'",
-                                        corrected, key()));
+                                        corrected->name(), key()));
   } else if (key() == "X") {
     if (!plan.forecast.has_matrix) plan.mistake(option(), "the input has no matrix");
+    plan.values.present(option(), Transform::none);
     if (n_pcs_) plan.warn("n_pcs", "n_pcs is ignored, since use_rep is X");
   } else if (const auto found = widths.find(key()); found == widths.end()) {
     std::vector<std::string> keys{"X"};
@@ -64,12 +64,8 @@ Schedule Representation::plan(Plan& plan) const {
   } else if (n_pcs_ && found->second && *n_pcs_ > *found->second) {
     plan.mistake("n_pcs", too_few_dimensions(*n_pcs_, key(), *found->second));
   }
-  if (const std::string stored = key() + "_harmony";
-      !given_ && !is_basis_ && corrected.empty() && widths.contains(stored)) {
-    plan.warn("use_rep", fmt::format("it uses {}, though obsm also has {}; set use_rep to the one "
-                                     "that you mean",
-                                     key(), stored));
-  }
+  if (widths.contains(key()))
+    plan.reads(option(), "obsm/" + key(), given_ || otherwise_ != "X_pca");
   return schedule;
 }
 
@@ -81,7 +77,8 @@ Representation::Coordinates Representation::load(Analysis& analysis,
     throw UserError("{}: obsm's '{}' is not a dense table of numbers; choose another {}", stage,
                     key(), option());
   }
-  const int64_t width = array == nullptr ? analysis.view.columns() : array->shape[1];
+  const int64_t width =
+      array == nullptr ? analysis.measured(analysis.view).columns() : array->shape[1];
   const int64_t dims = array == nullptr ? width : n_pcs_.value_or(width);
   if (dims > width) throw UserError("{}: {}", stage, too_few_dimensions(dims, key(), width));
 
@@ -96,8 +93,7 @@ Representation::Coordinates Representation::load(Analysis& analysis,
       fmt::format("{}'s copy of {}", stage, key()));
   coordinates.copy.resize(cells * coordinates.dims);
   if (array == nullptr) {
-    copy_matrix(analysis, coordinates);
-    analysis.check_values();
+    copy_matrix(analysis, analysis.measured(analysis.view), coordinates);
   } else {
     with_type(array->type, [&](auto zero) {
       const auto from = array->as<decltype(zero)>();

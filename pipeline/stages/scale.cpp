@@ -23,7 +23,7 @@ class Standardise final : public Step {
 
   std::vector<View> prepare(Analysis& analysis) override {
     follows_fit_ = regress::is_residual_of_unscaled(analysis);
-    const View summed = follows_fit_ ? analysis.view_of(Values::unscaled) : analysis.view;
+    const View summed = follows_fit_ ? analysis.view_of({.before_scaling = true}) : analysis.view;
     return {moments_.emplace(analysis, summed).view()};
   }
 
@@ -77,8 +77,7 @@ class Scale final : public Stage {
     plan.describe(fmt::format(
         "Genes were scaled to unit variance{}{}.", settings_.zero_center ? " and zero mean" : "",
         settings_.max_value ? fmt::format(", and clipped at {:g}", *settings_.max_value) : ""));
-    plan.forecast.scaled = true;
-    plan.forecast.centred |= settings_.zero_center;
+    plan.values.scale(Transform::scale, settings_.zero_center);
     plan.changes_values();
     plan.forecast.add_var("mean", DType::f64);
     plan.forecast.add_var("std", DType::f64);

@@ -5,18 +5,22 @@ namespace scpipe {
 void ValueChoice::declare(Options& options) {
   options
       .add("values", name_,
-           "What to read: the counts, the values before regress_out and scale, or the present ones")
-      .one_of({"counts", "unscaled", "final"});
+           "What to read: the counts, the values before regress_out and scale, the input's raw, or "
+           "the present ones")
+      .one_of({"counts", "unscaled", "raw", "final"});
 }
 
-void ValueChoice::plan(Plan& plan) const {
-  if (values() == Values::counts) plan.need_counts("values");
-  if (values() == Values::unscaled) plan.need_unscaled("values");
-}
-
-Values ValueChoice::values() const {
-  if (name_ == "counts") return Values::counts;
-  return name_ == "unscaled" ? Values::unscaled : Values::final;
+void ValueChoice::plan(Plan& plan) {
+  if (name_ == "counts") {
+    reading_ = plan.values.counts("values", Genes::all);
+  } else if (name_ == "unscaled") {
+    reading_ = plan.values.unscaled("values", Genes::all);
+  } else if (name_ == "raw") {
+    reading_ = plan.values.raw("values");
+  } else {
+    reading_ = plan.values.present("values", Transform::none, Genes::all);
+  }
+  reads_raw_ = plan.values.is_raw(reading_);
 }
 
 }  // namespace scpipe

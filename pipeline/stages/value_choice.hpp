@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/config/options.hpp"
+#include "pipeline/plan.hpp"
 
 namespace scpipe {
 
@@ -10,18 +11,21 @@ namespace scpipe {
 // `subset` and `scale`.
 class ValueChoice {
  public:
-  // "counts", "unscaled" or "final".
+  // "counts", "unscaled", "raw" or "final".
   explicit ValueChoice(std::string by_default) : name_(std::move(by_default)) {}
 
   void declare(Options& options);
-  void plan(Plan& plan) const;
-  View view(const Analysis& analysis) const { return analysis.with_all_genes(values()); }
+  void plan(Plan& plan);
 
-  Values values() const;
+  // After plan().
+  const Reading& reading() const { return reading_; }
+  bool reads_raw() const { return reads_raw_; }
   const std::string& name() const { return name_; }
 
  private:
   std::string name_;
+  Reading reading_;
+  bool reads_raw_ = false;
 };
 
 }  // namespace scpipe

@@ -68,7 +68,7 @@ BlockCache::Handle BlockCache::keep_in_memory(Tier tier, const Block& block, Wor
 }
 
 BlockCache::Handle BlockCache::spill(const Block& block, Worker& worker) {
-  if (scratch_is_full_) return nullptr;
+  if (scratch_.empty() || scratch_is_full_) return nullptr;
   std::call_once(spool_opened_, [&] { spool_ = std::make_unique<Spool>(scratch_); });
   std::byte* packed = worker.transfer.room_for(block.packed_bytes());
   copy_block(block, packed, *worker.lane);

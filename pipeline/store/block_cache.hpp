@@ -26,6 +26,7 @@ class BlockCache {
  public:
   using Handle = std::shared_ptr<const CachedBlock>;
 
+  // Without `scratch`, blocks are kept only in memory.
   BlockCache(Backend& backend, Memory budget, std::filesystem::path scratch);
 
   // Where kernels read without a copy.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -19,22 +20,25 @@ constexpr int64_t kLargerThanGaps = 100'000'000;
 
 struct BlockStore::Loading {
   const Pass& pass;
+  int source;
+  Kept& kept;
   std::shared_ptr<Layer> narrow;       // if it serves this pass
   std::optional<BoundView> narrowing;  // if missing narrow blocks are to be made
   bool whole_blocks_all_fit = false;
 };
 
 BlockStore::BlockStore(const Input& input, Backend& backend, const MemoryBudget& budget,
-                       const std::filesystem::path& scratch, bool counts_in_layer)
+                       const std::filesystem::path& scratch, SourceSet checked)
     : input_(input),
       backend_(backend),
       workers_(backend, budget.workers),
-      cache_(backend, budget.store, scratch),
+      cache_(backend, budget.store, budget.scratch_is_memory ? std::filesystem::path() : scratch),
       capacity_(budget.store),
       each_worker_(budget.each_worker),
       whole_device_(budget.whole_device),
-      counts_in_layer_(counts_in_layer) {
-  whole_.blocks.resize(blocks().size());
+      checked_(checked),
+      kept_(input.sources().all.size()) {
+  for (Kept& kept : kept_) kept.whole.blocks.resize(blocks().size());
 }
 
 BlockCache::Handle BlockStore::find(const Layer* layer, size_t index) {
@@ -47,35 +51,40 @@ void BlockStore::set(Layer& layer, size_t index, BlockCache::Handle block) {
   layer.blocks[index].swap(block);  // the old one is freed after the lock
 }
 
-BlockStore::Loading BlockStore::plan_loading(const Pass& pass) {
-  Loading loading{pass};
-  if (!pass.genes) return loading;
+BlockStore::Loading BlockStore::plan_loading(const Pass& pass, int source) {
+  Kept& kept = kept_[source];
+  Loading loading{pass, source, kept};
   const std::lock_guard lock(mutex_);
   const bool few_genes =
       pass.genes->gene_of.size() * kNarrowingRatio <= pass.genes->column_of.size();
-  if (narrow_ && narrow_->genes->contains(*pass.genes)) {
-    loading.narrow = narrow_;
+  if (kept.narrow && kept.narrow->genes->contains(*pass.genes)) {
+    loading.narrow = kept.narrow;
   } else if (few_genes && pass.keep_blocks) {
-    narrow_ = std::make_shared<Layer>(Layer{pass.genes, {blocks().size(), nullptr}});
-    loading.narrow = narrow_;
+    kept.narrow = std::make_shared<Layer>(Layer{pass.genes, {blocks().size(), nullptr}});
+    loading.narrow = kept.narrow;
   }
   if (!pass.keep_blocks) return loading;
+  last_source_ = source;
   last_pass_was_narrow_ = loading.narrow != nullptr;
   if (loading.narrow) {
-    loading.narrowing.emplace(View().with_cells(pass.cells).with_genes(narrow_->genes), backend_);
+    loading.narrowing.emplace(View().with_cells(pass.cells).with_genes(kept.narrow->genes),
+                              backend_);
   }
-  loading.whole_blocks_all_fit =
-      std::all_of(whole_.blocks.begin(), whole_.blocks.end(),
-                  [&](const auto& block) { return block && block->tier == cache_.top_tier(); });
+  loading.whole_blocks_all_fit = std::ranges::all_of(kept.whole.blocks, [&](const auto& block) {
+    return block && block->tier == cache_.top_tier();
+  });
   return loading;
 }
 
 // A block that must be decoded right after the one before goes to the same worker.
-std::vector<Range> BlockStore::tasks(const Loading& loading) {
+std::vector<Range> BlockStore::tasks(const std::vector<Loading>& loadings) {
   std::vector<Range> ranges;
   for (size_t index = 0; index < blocks().size(); ++index) {
-    const bool chained = blocks()[index].follows_previous && loading.pass.genes &&
-                         !find(loading.narrow.get(), index) && !find(&whole_, index);
+    const bool chained =
+        blocks()[index].follows_previous &&
+        std::ranges::any_of(loadings, [&](const Loading& loading) {
+          return !find(loading.narrow.get(), index) && !find(&loading.kept.whole, index);
+        });
     if (!chained) ranges.push_back({static_cast<int64_t>(index), 0});
     ranges.back().end = static_cast<int64_t>(index) + 1;
   }
@@ -83,35 +92,15 @@ std::vector<Range> BlockStore::tasks(const Loading& loading) {
 }
 
 Block BlockStore::read(size_t index, const Loading& loading, Worker& worker) {
-  if (!worker.reader) worker.reader = input_.block_reader();
+  if (std::exchange(worker.reader_source, loading.source) != loading.source || !worker.reader) {
+    worker.reader = input_.block_reader(loading.source, checked_[loading.source]);
+  }
   const Range cells = blocks()[index].cells;
   const auto wanted = std::span(*loading.pass.cells).subspan(cells.begin, cells.size());
   const Block block = worker.reader->read(index, wanted, worker.builder);
-  note(block, worker, traits_);
-  return block;
-}
-
-// Few passes want the counts beside another matrix, so they are read each time.
-Block BlockStore::read_counts_layer(size_t index, const Pass& pass, Worker& worker) {
-  if (!worker.for_counts) {
-    worker.for_counts = std::make_unique<Worker>(backend_);
-    worker.for_counts->reader = input_.layer_reader("layers/counts");
-  }
-  Worker& own = *worker.for_counts;
-  const Range cells = blocks()[index].cells;
-  const auto wanted = std::span(*pass.cells).subspan(cells.begin, cells.size());
-  const Block block = own.reader->read(index, wanted, own.builder);
-  note(block, own, counts_traits_);
-  return cache_.stage(block, own);
-}
-
-void BlockStore::note(const Block& block, const Worker& worker, InputTraits& traits) {
-  const ValueTraits& found = worker.builder.traits();
   const std::lock_guard lock(mutex_);
-  traits.fractional |= found.fractional;
-  traits.negative |= found.negative;
-  traits.largest = std::max(traits.largest, found.largest);
-  traits.needs_double |= block.value_type == DType::f64;
+  loading.kept.needs_double |= block.value_type == DType::f64;
+  return block;
 }
 
 // `holder` keeps a cached block alive while it is visited, whatever is evicted meanwhile.
@@ -121,14 +110,14 @@ Block BlockStore::load(size_t index, const Loading& loading, Worker& worker,
   if (holder) return cache_.load(*holder, worker);
 
   Block whole;
-  holder = find(&whole_, index);
+  holder = find(&loading.kept.whole, index);
   if (holder) {
     whole = cache_.load(*holder, worker);
   } else {
     const Block packed = read(index, loading, worker);
     if (loading.pass.keep_blocks && !loading.narrowing) {
       holder = cache_.keep(packed, worker, blocks()[index].slow_to_decode);
-      set(whole_, index, holder);
+      set(loading.kept.whole, index, holder);
     }
     const bool in_place = holder && holder->tier == cache_.top_tier();
     whole = in_place ? holder->block : cache_.stage(packed, worker);
@@ -142,7 +131,7 @@ Block BlockStore::load(size_t index, const Loading& loading, Worker& worker,
   const bool crowded = (backend_.has_device() ? room.device : room.host) <
                        static_cast<int64_t>(narrow.packed_bytes());
   if (holder && holder->tier != Tier::scratch && (crowded || !loading.whole_blocks_all_fit)) {
-    set(whole_, index, nullptr);
+    set(loading.kept.whole, index, nullptr);
   }
   holder.reset();
   set(*loading.narrow, index, cache_.keep(narrow, worker, true));
@@ -151,23 +140,30 @@ Block BlockStore::load(size_t index, const Loading& loading, Worker& worker,
 
 double BlockStore::for_each_block(const Pass& pass, const std::function<void(Visit&)>& visit) {
   if (pass.genes) ++passes_;
-  const bool reads_layer = counts_in_layer_ && pass.genes && pass.reads_counts;
-  Pass of_matrix = pass;
-  if (counts_in_layer_ && !pass.reads_matrix) of_matrix.genes = nullptr;
-  const Loading loading = plan_loading(of_matrix);
-  const std::vector<Range> ranges = tasks(loading);
+  std::vector<Loading> loadings;
+  for (int source = 0; pass.genes && source < Sources::kMost; ++source) {
+    if (pass.sources[source]) loadings.push_back(plan_loading(pass, source));
+  }
+  const std::vector<Range> ranges = tasks(loadings);
   std::atomic<double> loading_seconds = 0;
   std::atomic<double> all_seconds = 0;
   workers_.run(ranges.size(), pass.most_threads, [&](size_t task, Worker& worker) {
     for (int64_t index = ranges[task].begin; index < ranges[task].end; ++index) {
       const Stopwatch stopwatch;
       const BlockInfo& info = blocks()[index];
-      BlockCache::Handle holder;
-      const Block block = of_matrix.genes ? load(index, loading, worker, holder)
-                                          : Block{.rows = static_cast<uint32_t>(info.cells.size())};
-      const Block counts = reads_layer ? read_counts_layer(index, pass, worker) : block;
+      std::array<BlockCache::Handle, Sources::kMost> holders;
+      Visit::Blocks loaded;
+      loaded.fill({.rows = static_cast<uint32_t>(info.cells.size())});
+      Worker* loader = &worker;
+      for (const Loading& loading : loadings) {
+        if (&loading != &loadings.front()) {
+          if (!loader->helper) loader->helper = std::make_unique<Worker>(backend_);
+          loader = loader->helper.get();
+        }
+        loaded.at(loading.source) = load(index, loading, *loader, holders.at(loading.source));
+      }
       loading_seconds += stopwatch.seconds();
-      Visit one(index, info, block, counts, *worker.lane);
+      Visit one(index, info, loaded, *worker.lane);
       visit(one);
       all_seconds += stopwatch.seconds();
     }
@@ -178,7 +174,12 @@ double BlockStore::for_each_block(const Pass& pass, const std::function<void(Vis
 bool BlockStore::evict(Tier tier, int64_t bytes) {
   const std::lock_guard lock(mutex_);
   int64_t freed = 0;
-  for (Layer* layer : {&whole_, narrow_.get()}) {
+  std::vector<Layer*> layers;
+  for (Kept& kept : kept_) {
+    layers.insert(layers.begin(), &kept.whole);
+    layers.push_back(kept.narrow.get());
+  }
+  for (Layer* layer : layers) {
     for (size_t index = layer == nullptr ? 0 : blocks().size(); index-- > 0 && freed < bytes;) {
       BlockCache::Handle& block = layer->blocks[index];
       if (!block || block->tier != tier) continue;
@@ -231,15 +232,11 @@ void BlockStore::claim(Memory amount) {
   cache_.claim(amount);
 }
 
-InputTraits BlockStore::traits(Communicator& ranks, bool of_counts) {
+bool BlockStore::needs_double(int source, Communicator& ranks) {
   std::unique_lock lock(mutex_);
-  const InputTraits& seen = of_counts && counts_in_layer_ ? counts_traits_ : traits_;
-  // Doubles that aren't negative order as their bits do.
-  std::array<int64_t, 4> words{seen.fractional ? 1 : 0, seen.negative ? 1 : 0,
-                               same_bits<int64_t>(seen.largest), seen.needs_double ? 1 : 0};
+  const bool here = kept_[source].needs_double;
   lock.unlock();
-  ranks.all_reduce(words, Communicator::Reduction::max);
-  return {{words[0] != 0, words[1] != 0, same_bits<double>(words[2])}, words[3] != 0};
+  return ranks.max(here ? 1 : 0) != 0;
 }
 
 std::string BlockStore::whereabouts(Communicator& ranks) {
@@ -247,7 +244,8 @@ std::string BlockStore::whereabouts(Communicator& ranks) {
   std::array<int64_t, 2 * kPlaces.size()> counts_and_bytes{};
   std::unique_lock lock(mutex_);
   const bool narrow = last_pass_was_narrow_;
-  for (const BlockCache::Handle& block : (narrow ? *narrow_ : whole_).blocks) {
+  const Kept& kept = kept_[last_source_];
+  for (const BlockCache::Handle& block : (narrow ? *kept.narrow : kept.whole).blocks) {
     const size_t place = block ? static_cast<size_t>(block->tier) : kPlaces.size() - 1;
     ++counts_and_bytes.at(2 * place);
     if (block)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bitset>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -14,9 +16,10 @@ namespace scpipe {
 // One block during a pass.
 class Visit {
  public:
-  // The two blocks are one unless the counts are a layer of the input.
-  Visit(size_t index, const BlockInfo& info, const Block& block, const Block& counts, Lane& lane)
-      : index_(index), info_(info), block_(block), counts_(counts), lane_(lane) {}
+  using Blocks = std::array<Block, Sources::kMost>;  // by source
+
+  Visit(size_t index, const BlockInfo& info, const Blocks& blocks, Lane& lane)
+      : index_(index), info_(info), blocks_(blocks), lane_(lane) {}
 
   size_t index() const { return index_; }
   // Among this rank's.
@@ -24,7 +27,7 @@ class Visit {
   Lane& lane() const { return lane_; }
   // The block through a view. Valid until the next call.
   Rows rows(const BoundView& view) {
-    return view.over(view.view().is_of_counts() ? counts_ : block_, info_.cells.begin, row_of_);
+    return view.over(blocks_.at(view.view().source()), info_.cells.begin, row_of_);
   }
   // The cell, among this rank's, in a slot of the last rows().
   int64_t cell(size_t slot) const { return info_.cells.begin + row_of_[slot]; }
@@ -32,11 +35,12 @@ class Visit {
  private:
   size_t index_;
   const BlockInfo& info_;
-  const Block& block_;
-  const Block& counts_;
+  const Blocks& blocks_;
   Lane& lane_;
   std::vector<uint32_t> row_of_;
 };
+
+using SourceSet = std::bitset<Sources::kMost>;
 
 struct Pass {
   // The cells and genes that the visits may look at; other counts may be absent from the blocks.
@@ -46,21 +50,13 @@ struct Pass {
   // Whether blocks are worth keeping for another pass. Never set for one in the background.
   bool keep_blocks = true;
   int most_threads = std::numeric_limits<int>::max();
-  // Whether any of its views stems from View::counts(), and whether any doesn't.
-  bool reads_counts = true, reads_matrix = true;
+  SourceSet sources;  // that its views read
 
   // For visits that read just this view.
   static Pass of(const View& view) {
-    return {.cells = view.cells(),
-            .genes = view.genes(),
-            .reads_counts = view.is_of_counts(),
-            .reads_matrix = !view.is_of_counts()};
+    return {
+        .cells = view.cells(), .genes = view.genes(), .sources = SourceSet().set(view.source())};
   }
-};
-
-// What the values that were read look like, over all ranks.
-struct InputTraits : ValueTraits {
-  bool needs_double = false;
 };
 
 // This rank's blocks. Stages only say "for each block"; a block lives on the GPU, in host memory or
@@ -71,9 +67,9 @@ class BlockStore {
   // Holds memory against the budget while it lives.
   using Reservation = std::shared_ptr<const void>;
 
-  // With `counts_in_layer`, views of the counts read layers/counts and not the input's matrix.
+  // Stages rely on what the `checked` sources were judged to hold.
   BlockStore(const Input& input, Backend& backend, const MemoryBudget& budget,
-             const std::filesystem::path& scratch, bool counts_in_layer = false);
+             const std::filesystem::path& scratch, SourceSet checked);
 
   const std::vector<BlockInfo>& blocks() const { return input_.my_blocks(); }
   Workers& workers() { return workers_; }
@@ -91,8 +87,8 @@ class BlockStore {
   // names `purpose` and the setting to raise.
   Reservation reserve(Memory amount, const std::string& purpose);
 
-  // Collective, after a pass.
-  InputTraits traits(Communicator& ranks, bool of_counts = false);
+  // Collective, after a pass. Whether float32 can't hold some value that was read.
+  bool needs_double(int source, Communicator& ranks);
   // Collective: where the blocks that the last pass used now live, for the log.
   std::string whereabouts(Communicator& ranks);
 
@@ -101,18 +97,21 @@ class BlockStore {
     std::shared_ptr<const GeneSet> genes;  // null for all
     std::vector<BlockCache::Handle> blocks;
   };
+  struct Kept {
+    Layer whole;
+    std::shared_ptr<Layer> narrow;
+    bool needs_double = false;
+  };
   struct Loading;
 
   Memory placed(Memory amount) const;
   void claim(Memory amount);
   // Drops blocks of that tier, whole ones first, until `bytes` are free. False if there were none.
   bool evict(Tier tier, int64_t bytes);
-  Loading plan_loading(const Pass& pass);
-  std::vector<Range> tasks(const Loading& loading);
+  Loading plan_loading(const Pass& pass, int source);
+  std::vector<Range> tasks(const std::vector<Loading>& loadings);
   Block load(size_t index, const Loading& loading, Worker& worker, BlockCache::Handle& holder);
   Block read(size_t index, const Loading& loading, Worker& worker);
-  Block read_counts_layer(size_t index, const Pass& pass, Worker& worker);
-  void note(const Block& block, const Worker& worker, InputTraits& traits);
   BlockCache::Handle find(const Layer* layer, size_t index);
   void set(Layer& layer, size_t index, BlockCache::Handle block);
 
@@ -122,14 +121,13 @@ class BlockStore {
   BlockCache cache_;
   Memory capacity_, each_worker_;
   int64_t whole_device_;
-  bool counts_in_layer_;
+  SourceSet checked_;
   std::atomic<int> passes_ = 0;
 
-  std::mutex mutex_;  // for all below
-  Layer whole_;
-  std::shared_ptr<Layer> narrow_;
+  std::mutex mutex_;        // for all below
+  std::vector<Kept> kept_;  // by source
+  int last_source_ = 0;
   bool last_pass_was_narrow_ = false;
-  InputTraits traits_, counts_traits_;
 };
 
 }  // namespace scpipe

@@ -18,6 +18,8 @@ struct MemoryBudget {
   Memory store;
   // All that may be allocated on the GPU.
   int64_t whole_device = 0;
+  // Blocks in scratch would only take memory beyond the limit.
+  bool scratch_is_memory = false;
 };
 
 }  // namespace scpipe

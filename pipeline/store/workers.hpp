@@ -19,12 +19,13 @@ struct Worker {
 
   std::unique_ptr<Lane> lane;
   std::unique_ptr<BlockReader> reader;  // made on first use
+  int reader_source = 0;
   BlockBuilder builder;
   Buffer transfer;  // on the host
   Buffer staged;    // on the GPU
   Buffer narrowed;  // in the back end's memory
-  // Where the counts are a layer of the input: what reads them, on the same lane's behalf.
-  std::unique_ptr<Worker> for_counts;
+  // Holds the block of the next source, where a pass reads several.
+  std::unique_ptr<Worker> helper;
 };
 
 // A fixed number of workers that all passes share, so that a pass in the background adds neither

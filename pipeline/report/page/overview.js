@@ -70,7 +70,7 @@ export function overview(summary) {
     "overview",
     element("h1", "", title),
     element("p", "", about),
-    element("dl", "tiles", ...headlines(summary)),
     warningsCard(summary),
+    element("dl", "tiles", ...headlines(summary)),
   );
 }

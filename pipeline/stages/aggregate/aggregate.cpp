@@ -12,6 +12,7 @@
 #include "io/h5ad_writer.hpp"
 #include "pipeline/stages/aggregate/combinations.hpp"
 #include "pipeline/stages/aggregate/group_sums.hpp"
+#include "pipeline/stages/stage.hpp"
 #include "pipeline/stages/value_choice.hpp"
 
 namespace scpipe {
@@ -89,13 +90,7 @@ class SumGroups final : public Step {
       : settings_(settings), file_(file) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    view_ = settings_.values.view(analysis);
-    if (view_.is_of_counts()) {
-      analysis.check_later(view_, [hint = analysis.counts_hint](const InputTraits& traits) {
-        if (!traits.fractional && !traits.negative) return;
-        log::warn("aggregate: the input doesn't hold whole counts, which DESeq2 needs{}", hint);
-      });
-    }
+    view_ = analysis.view_of(settings_.values.reading());
     combinations_ = Combinations::of(analysis.obs, settings_.by, analysis.ranks);
     if (combinations_.count() == 0) fail_without_groups();
     group_of_ = combinations_.of_cell;
@@ -244,6 +239,12 @@ class Aggregate final : public Stage {
 
   void plan(Plan& plan) override {
     settings_.values.plan(plan);
+    const bool on_counts = settings_.values.name() == "counts";
+    if (const Content& content = settings_.values.reading().content;
+        on_counts && content.kind == ValueKind::counts && !content.is_whole) {
+      plan.warn("values",
+                "the input doesn't hold whole counts, which DESeq2 needs; round the sums for that");
+    }
     // It ends the pass, since it takes memory that a later step of the pass might need.
     Schedule schedule{.visits = Schedule::Visits::matrix, .settles = true};
     for (const std::string& name : settings_.by) {
@@ -269,7 +270,7 @@ class Aggregate final : public Stage {
     plan.works_in({kLeastGroups * each.host, kLeastGroups * each.device});
     plan.holds_for_each_cell(28);
     plan.describe(fmt::format("Each gene's {} were aggregated ({}) over the cells of each {}.",
-                              settings_.values.values() == Values::counts ? "counts" : "values",
+                              on_counts ? "counts" : "values",
                               fmt::join(settings_.functions.names, ", "),
                               fmt::join(settings_.by, " and ")));
   }

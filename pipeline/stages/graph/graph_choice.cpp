@@ -83,7 +83,8 @@ Schedule GraphChoice::plan(Plan& plan, int64_t bytes_per_cell) {
     const std::string usual =
         record_key == "neighbors" ? "connectivities" : record_key + "_connectivities";
     key_ = obsp_.value_or(is_named ? std::string(named->strings[0]) : usual);
-    plan.need_obsp(obsp_ ? "obsp" : "neighbors_key", key_);
+    const char* option = obsp_ ? "obsp" : "neighbors_key";
+    if (plan.need_obsp(option, key_)) plan.reads(option, "obsp/" + key_, obsp_ || neighbors_key_);
   }
 
   // Each cell brings at most an edge, stored twice, for each of its neighbours but itself.

@@ -135,7 +135,8 @@ class Harmony final : public Stage {
     plan.works_in(memory_for({forecast.local_cells, dims, settings_.clusters(forecast.most_cells),
                               settings_.blocks(), levels, levels}));
     forecast.obsm_widths[settings_.adjusted_basis] = width;
-    forecast.corrected_rep = settings_.adjusted_basis == "X_pca" ? "" : settings_.adjusted_basis;
+    plan.makes("obsm/" + settings_.adjusted_basis,
+               settings_.adjusted_basis == "X_pca" ? "" : "obsm/" + basis_.key());
     plan.account().embeddings.push_back(settings_.adjusted_basis);
     plan.describe(fmt::format("{} was corrected for {} with Harmony (Korsunsky et al. 2019).",
                               basis_.key(), fmt::join(settings_.key, " and ")));

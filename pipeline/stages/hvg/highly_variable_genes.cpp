@@ -8,44 +8,15 @@
 #include "pipeline/stages/hvg/dispersion.hpp"
 #include "pipeline/stages/hvg/pearson.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
-#include "pipeline/stages/log_base.hpp"
 #include "pipeline/stages/stage.hpp"
 
 namespace scpipe {
 namespace hvg {
 namespace {
 
-View values_to_rate(Analysis& analysis, const Settings& settings) {
-  const View& view = analysis.view;
-  const std::string& hint = analysis.counts_hint;
-  if (settings.on_counts()) {
-    analysis.check_later(view.counts(), [&](const InputTraits& traits) {
-      if (traits.negative) {
-        throw UserError(
-            "highly_variable_genes: flavor {} needs counts, but the input has negative "
-            "values{}",
-            settings.flavor, hint);
-      }
-      if (settings.check_values && traits.fractional) {
-        log::warn("highly_variable_genes: flavor {} expects counts, but the input has fractions{}",
-                  settings.flavor, hint);
-      }
-    });
-    return view.counts();
-  }
-  if (settings.flavor != "seurat") return view;
-  const bool logged_here =
-      std::any_of(view.ops().begin(), view.ops().end(),
-                  [](const View::Op& op) { return op.maths.kind == OpKind::log1p; });
-  if (!logged_here) {
-    analysis.check_later(view, [](const InputTraits& traits) {
-      if (traits.looks_logged() || traits.negative) return;
-      throw UserError(
-          "highly_variable_genes: flavor seurat needs logged values, and these were never "
-          "logged; put log1p first, or use flavor seurat_v3");
-    });
-  }
-  return view.expm1(log_of_base(analysis.uns));
+View values_to_rate(const Analysis& analysis, const Settings& settings) {
+  const View view = analysis.measured(settings.reading);
+  return settings.flavor == "seurat" ? view.expm1(settings.reading.content.log_of_base) : view;
 }
 
 // Takes each batch's moments, which is all that the flavors by dispersion need.
@@ -69,8 +40,8 @@ class RateGenes final : public Step {
     sort_into_batches(moments_->reduce(analysis.ranks));
     if (settings_.on_counts()) return;
     std::vector<std::string_view> names;
-    for (const int32_t gene : analysis.view.genes()->gene_of)
-      names.push_back(analysis.var.index[gene]);
+    const View rated = analysis.measured(analysis.view);
+    for (const int32_t gene : rated.genes()->gene_of) names.push_back(analysis.var.index[gene]);
     record(analysis, by_dispersion(work_.batches, names, settings_), settings_);
     work_ = {};
   }
@@ -113,7 +84,8 @@ class RateCappedGenes final : public Step {
   RateCappedGenes(const Settings& settings, Work& work) : settings_(settings), work_(work) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    const size_t columns = analysis.view.columns();
+    const View counts = analysis.measured(settings_.reading);
+    const size_t columns = counts.columns();
     deviations_.resize(work_.batches.size());
     std::vector<double> all_caps(columns * (work_.groups ? work_.groups->count() : 1));
     parallel_for(work_.batches.size(), analysis.threads, [&](size_t index, int) {
@@ -127,7 +99,7 @@ class RateCappedGenes final : public Step {
       const std::vector<int32_t>& groups = work_.groups->of_cell;
       group_of = std::make_shared<std::vector<double>>(groups.begin(), groups.end());
     }
-    const View capped = analysis.view.counts().cap_by_gene(all_caps, group_of);
+    const View capped = counts.cap_by_gene(all_caps, group_of);
     return {moments_.emplace(analysis, capped, work_.grouping()).view()};
   }
 
@@ -206,9 +178,8 @@ class HighlyVariableGenes final : public Stage {
 
   void plan(Plan& plan) override {
     Schedule schedule{.visits = Schedule::Visits::matrix, .settles = true};
-    settings_.values_are_inherited = plan.forecast.values_are_inherited;
+    plan_values(plan);
     plan.writes_uns("hvg");
-    if (settings_.on_counts()) plan.need_counts("flavor");
     if (settings_.batch_key) {
       const auto column = plan.need_obs("batch_key", *settings_.batch_key);
       schedule.waits = plan.forecast.is_made(column);
@@ -221,7 +192,7 @@ class HighlyVariableGenes final : public Stage {
       plan.account().sample_columns.push_back(*settings_.batch_key);
     }
     if (settings_.on_residuals()) {
-      plan.add(total_cells(work_),
+      plan.add(total_cells(settings_, work_),
                {.visits = schedule.visits, .waits = std::exchange(schedule.waits, false)});
       plan.holds_for_each_cell(2 * sizeof(double));
     }
@@ -233,10 +204,29 @@ class HighlyVariableGenes final : public Stage {
     }
     plan.describe(method());
     forecast(plan.forecast);
-    if (settings_.subset) plan.changes_shape();
+    plan.makes("var/highly_variable");
+    if (!settings_.subset) return;
+    plan.changes_shape();
+    plan.values.choose_genes();
   }
 
  private:
+  void plan_values(Plan& plan) {
+    settings_.reading = plan.values.to_choose_from("flavor", settings_.on_counts());
+    const Content& content = settings_.reading.content;
+    if (settings_.flavor == "seurat" && content.kind < ValueKind::logged &&
+        content.lacks().empty()) {
+      plan.mistake("flavor",
+                   "flavor seurat needs logged values, and these were never logged; put log1p "
+                   "first, or use flavor seurat_v3");
+    } else if (settings_.on_counts() && settings_.check_values &&
+               content.kind == ValueKind::counts && !content.is_whole) {
+      plan.warn("flavor",
+                fmt::format("flavor {} is meant for whole counts, and these have fractions",
+                            settings_.flavor));
+    }
+  }
+
   std::string method() const {
     const Settings& s = settings_;
     std::string which = fmt::format("The {} most variable genes", with_commas(s.top_on_counts()));

@@ -14,11 +14,11 @@ namespace {
 
 class TotalCells final : public Step {
  public:
-  explicit TotalCells(Work& work) : work_(work) {}
+  TotalCells(const Settings& settings, Work& work) : settings_(settings), work_(work) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
     work_.cell_totals = totals_ = std::make_shared<std::vector<double>>(analysis.local_cells());
-    return {analysis.view.counts()};
+    return {analysis.measured(settings_.reading)};
   }
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
@@ -29,6 +29,7 @@ class TotalCells final : public Step {
   }
 
  private:
+  const Settings& settings_;
   Work& work_;
   std::shared_ptr<std::vector<double>> totals_;
 };
@@ -56,7 +57,7 @@ class RateResiduals final : public Step {
   RateResiduals(const Settings& settings, Work& work) : settings_(settings), work_(work) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    const View counts = analysis.view.counts();
+    const View counts = analysis.measured(settings_.reading);
     const int64_t groups = work_.groups ? work_.groups->count() : 1;
     room_ = analysis.store.reserve(residual_memory(analysis.all_genes(), groups),
                                    "summing each gene's residuals in each batch");
@@ -114,7 +115,7 @@ class RateResiduals final : public Step {
     }
 
     const Grid grid(analysis.backend, analysis.threads);
-    const size_t columns = analysis.view.columns();
+    const size_t columns = analysis.measured(analysis.view).columns();
     std::vector<std::vector<double>> variances;
     for (const Batch& batch : work_.batches) {
       const std::vector<ResidualSums> zeros = sums_of_zeros(
@@ -188,8 +189,8 @@ class RateResiduals final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> total_cells(Work& work) {
-  return std::make_unique<TotalCells>(work);
+std::unique_ptr<Step> total_cells(const Settings& settings, Work& work) {
+  return std::make_unique<TotalCells>(settings, work);
 }
 
 std::unique_ptr<Step> rate_residuals(const Settings& settings, Work& work) {

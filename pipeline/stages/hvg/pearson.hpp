@@ -10,7 +10,7 @@
 namespace scpipe::hvg {
 
 // Goes beside the step that takes each batch's moments, and finds each cell's total.
-std::unique_ptr<Step> total_cells(Work& work);
+std::unique_ptr<Step> total_cells(const Settings& settings, Work& work);
 
 // The second pass.
 std::unique_ptr<Step> rate_residuals(const Settings& settings, Work& work);

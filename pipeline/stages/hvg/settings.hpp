@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/array.hpp"
+#include "pipeline/reading.hpp"
 
 namespace scpipe::hvg {
 
@@ -24,8 +25,8 @@ struct Settings {
   bool subset = false;
   bool filter_unexpressed_genes = false;
   bool check_values = true;
-  // No option: whether an earlier run has transformed the input's X.
-  bool values_are_inherited = false;
+  // No option: what the plan granted.
+  Reading reading;
 
   bool on_residuals() const { return flavor == "pearson_residuals"; }
   bool on_counts() const { return flavor.starts_with("seurat_v3") || on_residuals(); }

@@ -6,12 +6,14 @@
 namespace scpipe::hvg {
 
 void record(Analysis& analysis, const Results& results, const Settings& settings) {
+  const View rated = analysis.measured(analysis.view);
   for (const Result& result : results) {
-    analysis.set_var(result.name, analysis.view, result.values, result.type);
+    analysis.set_var(result.name, rated, result.values, result.type);
   }
   Mapping about = Mapping().set("flavor", Element::text(settings.flavor));
   if (settings.on_residuals()) {
-    const bool x_is_counts = analysis.view.ops().empty() && !settings.values_are_inherited;
+    const bool x_is_counts =
+        analysis.view.ops().empty() && settings.reading.source == analysis.view.source();
     about.set("computed_on", Element::text(x_is_counts ? "adata.X" : "counts"));
   }
   analysis.uns.set("hvg", {std::move(about)});

@@ -103,6 +103,7 @@ class KMeans final : public Stage {
       plan.mistake("n_clusters", too_few_cells(settings_.n_clusters, plan.forecast.most_cells));
     }
     plan.add(std::make_unique<Cluster>(settings_), settings_.representation.plan(plan));
+    plan.makes("obs/" + settings_.key_added);
     plan.writes_uns(settings_.key_added);
     plan.account().clusterings.push_back(settings_.key_added);
     plan.describe(

@@ -157,7 +157,7 @@ class Leiden final : public Stage {
       const std::string key = settings_.key(resolution);
       // As text, since only the run tells which categories there are.
       plan.forecast.obs.set(key, Column::of_text({}));
-      plan.forecast.void_obs.erase(key);
+      plan.makes("obs/" + key);
       plan.writes_uns(key);
       plan.account().clusterings.push_back(key);
       plan.holds_for_each_cell(sizeof(int32_t));

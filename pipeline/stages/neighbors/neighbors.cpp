@@ -189,8 +189,10 @@ class Neighbors final : public Stage {
     plan.works_on_gpu_in({on_gpu.host, on_gpu.device + held});
     plan.holds_for_each_cell(Graph::bytes_for_each_cell(k));
 
-    forecast.obsp_is_made[settings_.obsp_key("distances")] = true;
-    forecast.obsp_is_made[settings_.obsp_key("connectivities")] = true;
+    for (const char* name : {"distances", "connectivities"}) {
+      forecast.obsp_is_made[settings_.obsp_key(name)] = true;
+      plan.makes("obsp/" + settings_.obsp_key(name));
+    }
     plan.writes_uns(settings_.uns_key());
     forecast.uns.set(settings_.uns_key(), uns_entry(settings_, k, dims));
     plan.describe(

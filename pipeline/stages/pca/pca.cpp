@@ -5,7 +5,6 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/account.hpp"
-#include "pipeline/input/lineage.hpp"
 #include "pipeline/stages/pca/covariance.hpp"
 #include "pipeline/stages/stage.hpp"
 
@@ -54,7 +53,7 @@ class Decompose final : public Step {
   Decompose(const Settings& settings, Basis& basis) : settings_(settings), basis_(basis) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    View view = analysis.view;
+    View view = analysis.measured(analysis.view);
     if (settings_.mask_var) {
       const auto column = analysis.var.find(*settings_.mask_var);
       Mask marked(column->size());
@@ -217,6 +216,7 @@ class Pca final : public Stage {
 
   void plan(Plan& plan) override {
     Forecast& forecast = plan.forecast;
+    plan.values.present("", Transform::none);
     if (!settings_.mask_var &&
         use_highly_variable_.value_or(forecast.var.find("highly_variable") != nullptr)) {
       settings_.mask_var = "highly_variable";
@@ -225,6 +225,7 @@ class Pca final : public Stage {
     std::optional<int64_t> genes = forecast.likely_genes;
     if (settings_.mask_var) {
       const auto column = plan.need_var("mask_var", *settings_.mask_var);
+      plan.depends_on("var/" + *settings_.mask_var);
       if (column && (column->kind != Column::Kind::numeric || is_float(column->values.type))) {
         plan.mistake("mask_var",
                      fmt::format("var's column '{}' is not boolean", *settings_.mask_var));
@@ -238,7 +239,12 @@ class Pca final : public Stage {
       return;
     }
     if (genes) genes = std::min(*genes, forecast.most_genes);
-    warn_of_likely_slips(plan, genes);
+    // No mistake yet, since ties at the cut can add genes.
+    if (genes && settings_.n_comps > *genes) {
+      plan.warn("n_comps", fmt::format("n_comps is {}, and only {} genes are to be chosen, so it "
+                                       "will fail; lower it, or raise n_top_genes",
+                                       components, *genes));
+    }
     if (genes) plan.works_in(workspace(*genes, components));
 
     plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
@@ -250,6 +256,7 @@ class Pca final : public Stage {
     plan.add(std::make_unique<Project>(settings_, basis_), {.visits = Schedule::Visits::matrix});
     plan.holds_for_each_cell(components * static_cast<int64_t>(sizeof(float)));
     forecast.obsm_widths[settings_.obsm_key()] = components;
+    plan.makes("obsm/" + settings_.obsm_key());
     plan.writes_uns(settings_.uns_key());
     plan.account().embeddings.push_back(settings_.obsm_key());
     plan.describe(fmt::format(
@@ -264,22 +271,6 @@ class Pca final : public Stage {
   }
 
  private:
-  void warn_of_likely_slips(const Plan& plan, std::optional<int64_t> genes) const {
-    const Forecast& forecast = plan.forecast;
-    // No mistake yet, since ties at the cut can add genes.
-    if (genes && settings_.n_comps > *genes) {
-      plan.warn("n_comps", fmt::format("n_comps is {}, and only {} genes are to be chosen, so it "
-                                       "will fail; lower it, or raise n_top_genes",
-                                       *settings_.n_comps, *genes));
-    }
-    if (forecast.values_are_inherited && !forecast.scaled && forecast.var.find("std") &&
-        Lineage::foreseen(forecast.uns).state < Lineage::State::scaled) {
-      plan.warn("",
-                "an earlier run scaled the genes, but X holds the values from before that. For the "
-                "same components, repeat its regress_out and scale first");
-    }
-  }
-
   Settings settings_;
   std::optional<bool> use_highly_variable_;
   std::optional<std::string> svd_solver_;

@@ -134,9 +134,7 @@ Contrast Contrast::of(Analysis& analysis, const Settings& settings, const View& 
         output::legal_names(contrast.names, output::NameOf::column, "uns/" + settings.key_added);
   }
 
-  View::Split split = values.without_background();
-  contrast.view = std::move(split.rest);
-  contrast.background = std::move(split.background);
+  contrast.view = values.without_background().rest;
   contrast.pass = Pass::of(values);
   if (settings.has_reference()) {
     auto cells = std::make_shared<Mask>(*values.cells());

@@ -19,7 +19,6 @@ struct Contrast {
 
   // The cells that take part. What a gene's zeros have become is taken off, so that it is sparse.
   View view;
-  std::vector<double> background;
   Pass pass;
 
   // Collective.

@@ -5,7 +5,6 @@
 
 #include "core/parallel.hpp"
 #include "kernels/tail_probability.hpp"
-#include "pipeline/stages/log_base.hpp"
 
 namespace scpipe::markers {
 namespace {
@@ -50,6 +49,16 @@ void t_test(const Sample& own, const Sample& other, double other_cells, Evidence
   evidence.p_value = student_tails(evidence.score, freedom);
 }
 
+// As scanpy's, where a logarithm was taken.
+float log_fold_change(double own_mean, double other_mean, const Content& content) {
+  if (content.is_scaled()) return NAN;
+  const auto unlogged = [&](double mean) {
+    return (content.kind == ValueKind::logged ? std::expm1(mean * content.log_of_base) : mean) +
+           1e-9;
+  };
+  return static_cast<float>(std::log2(unlogged(own_mean) / unlogged(other_mean)));
+}
+
 Memory memory_for(int64_t groups, int64_t columns) {
   const int64_t sums = kStatistics.count() * groups * columns;
   const int64_t as_doubles = sums * int64_t{sizeof(double)};
@@ -62,11 +71,9 @@ Memory Means::least_memory(int64_t groups, int64_t columns) {
   return memory_for(groups, divide_up(columns, kMostPasses));
 }
 
-Means::Means(Analysis& analysis, const Settings& settings, const Contrast& contrast)
-    : analysis_(analysis),
-      settings_(settings),
-      contrast_(contrast),
-      log_of_base_(log_of_base(analysis.uns)) {
+Means::Means(Analysis& analysis, const Settings& settings, const Contrast& contrast,
+             const Content& content)
+    : analysis_(analysis), settings_(settings), contrast_(contrast), content_(content) {
   const int64_t columns = contrast.view.columns();
   width_ = static_cast<int32_t>(std::clamp(analysis.how_many_fit(memory_for(contrast.groups(), 1)),
                                            divide_up(columns, kMostPasses), columns));
@@ -128,11 +135,8 @@ void Means::compare(Findings& findings) {
       const int32_t column = first_ + static_cast<int32_t>(place);
       const Sample own = sample(group, place);
       const Sample other = other_side(group, place);
-      const auto unlogged = [&](const Sample& side) {
-        return std::expm1((side.mean() + contrast_.background[column]) * log_of_base_) + 1e-9;
-      };
       Evidence& evidence = findings.at(index, column);
-      evidence.log_fold_change = static_cast<float>(std::log2(unlogged(own) / unlogged(other)));
+      evidence.log_fold_change = log_fold_change(own.mean(), other.mean(), content_);
       if (is_t_test) t_test(own, other, overestimates ? own.cells : other.cells, evidence);
     }
   });

@@ -14,7 +14,8 @@ class Means {
   static Memory least_memory(int64_t groups, int64_t columns);
 
   // Collective.
-  Means(Analysis& analysis, const Settings& settings, const Contrast& contrast);
+  Means(Analysis& analysis, const Settings& settings, const Contrast& contrast,
+        const Content& content);
 
   // What visit() must be given.
   const View& view() const { return batch_; }
@@ -29,7 +30,7 @@ class Means {
   Analysis& analysis_;
   const Settings& settings_;
   const Contrast& contrast_;
-  double log_of_base_;
+  Content content_;
   int32_t width_, first_ = 0;
   BlockStore::Reservation room_;
   View batch_;

@@ -5,6 +5,7 @@
 #include "pipeline/account.hpp"
 #include "pipeline/stages/rank_genes_groups/means.hpp"
 #include "pipeline/stages/rank_genes_groups/wilcoxon.hpp"
+#include "pipeline/stages/stage.hpp"
 #include "pipeline/stages/value_choice.hpp"
 
 namespace scpipe {
@@ -18,10 +19,10 @@ class TestGenes final : public Step {
 
   std::vector<View> prepare(Analysis& analysis) override {
     const View view = values_to_test(analysis);
-    warn_unless_logged(analysis, view);
+    analysis.named_genes_are_of_raw |= values_.reads_raw();
     contrast_ = Contrast::of(analysis, settings_, view);
     findings_.emplace(analysis, settings_, contrast_);
-    means_.emplace(analysis, settings_, contrast_);
+    means_.emplace(analysis, settings_, contrast_, values_.reading().content);
     if (settings_.is_wilcoxon()) wilcoxon_.emplace(analysis, settings_, contrast_);
     return {means_->view(), contrast_.view};
   }
@@ -40,7 +41,7 @@ class TestGenes final : public Step {
 
  private:
   View values_to_test(const Analysis& analysis) const {
-    View view = values_.view(analysis);
+    View view = analysis.measured(values_.reading());
     if (settings_.mask_var) {
       const auto column = analysis.var.find(*settings_.mask_var);
       Mask marked(column->size());
@@ -54,23 +55,6 @@ class TestGenes final : public Step {
                       settings_.mask_var ? "mask_var" : "the filters");
     }
     return view;
-  }
-
-  static void warn_unless_logged(Analysis& analysis, const View& view) {
-    if (!view.is_sparse()) {
-      log::warn(
-          "rank_genes_groups: centred values give no fold changes worth having; set values to "
-          "unscaled for those");
-    }
-    for (const View::Op& op : view.ops()) {
-      if (op.maths.kind == OpKind::log1p) return;
-    }
-    analysis.check_later(view, [](const InputTraits& traits) {
-      if (traits.fractional) return;
-      log::warn(
-          "rank_genes_groups: its fold changes take the values for logarithms, and these aren't; "
-          "put normalize_total and log1p first");
-    });
   }
 
   const Settings& settings_;
@@ -103,14 +87,14 @@ class RankGenesGroups final : public Stage {
     options.add("key_added", settings_.key_added, "The key in uns");
     values_.declare(options);
     options.add("use_raw", use_raw_,
-                "scanpy's way to set values: true for unscaled, and false for final");
+                "scanpy's way to set values: true for raw, and false for final");
   }
 
   void check(const ConfigNode& node, Mistakes& mistakes) override {
     if (use_raw_ && node.find("values") != nullptr) {
       mistakes.add(node.place_of("use_raw"), "rank_genes_groups: give values or use_raw, not both");
     } else if (use_raw_) {
-      values_ = ValueChoice(*use_raw_ ? "unscaled" : "final");
+      values_ = ValueChoice(*use_raw_ ? "raw" : "final");
     }
     use_raw_.reset();  // values now says it all, also in the recorded config
     if (settings_.has_reference() && settings_.groups == std::vector{settings_.reference}) {
@@ -121,6 +105,15 @@ class RankGenesGroups final : public Stage {
 
   void plan(Plan& plan) override {
     values_.plan(plan);
+    if (const Content& content = values_.reading().content; content.is_scaled()) {
+      plan.warn(
+          "values",
+          "scaled values have no fold changes, so those are NaN; set values to unscaled for them");
+    } else if (content.kind == ValueKind::counts && content.lacks().empty()) {
+      plan.warn("values",
+                "it compares the counts as they are, deep cells and shallow alike; normalize_total "
+                "and log1p usually come first");
+    }
     const int64_t groups = check_groups(plan);
     if (settings_.mask_var) {
       const auto column = plan.need_var("mask_var", *settings_.mask_var);

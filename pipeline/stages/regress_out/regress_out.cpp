@@ -173,7 +173,7 @@ class RegressOut final : public Stage {
                                 fmt::join(keys_, " and ")));
     }
     plan.holds_for_each_cell(static_cast<int64_t>(sizeof(double) * (keys_.size() + 1)));
-    plan.forecast.scaled = plan.forecast.centred = true;
+    plan.values.scale(Transform::regress_out, true);
     plan.changes_values();
   }
 

@@ -171,7 +171,7 @@ std::vector<int32_t> GeneList::columns_in(const View& view, const Strings& gene_
               option_, why, some_of(names));
   };
   warn_of(absent, "the input lacks");
-  warn_of(dropped, "earlier stages dropped");
+  warn_of(dropped, "earlier stages dropped, or some shard lacks");
   return columns;
 }
 

@@ -12,7 +12,7 @@ namespace scpipe::score {
 
 // Each gene's total over the cells, for a run of neighbouring stages that score the same values.
 struct GeneTotals {
-  Values values = Values::unscaled;
+  Reading reading;
   std::vector<double> by_column;
 };
 
@@ -23,7 +23,7 @@ class SumGenes final : public Step {
   explicit SumGenes(GeneTotals& totals) : totals_(totals) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    split_ = analysis.with_all_genes(totals_.values).without_background();
+    split_ = analysis.measured(totals_.reading).without_background();
     sums_.emplace(analysis.backend, split_.rest.columns());
     return {split_.rest};
   }
@@ -62,7 +62,7 @@ class Score final : public Step {
   explicit Score(Request request) : request_(std::move(request)) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    const View view = analysis.with_all_genes(request_.totals.values);
+    const View view = analysis.measured(request_.totals.reading);
     const std::vector<int32_t> listed =
         request_.list.columns_in(view, analysis.var.index, request_.stage);
     const std::vector<int32_t> controls = choose_controls(view, analysis.var.index, listed);
@@ -153,10 +153,10 @@ void Scoring::plan(Plan& plan) {
   pool_.plan(plan);
   values_.plan(plan);
   const auto* earlier = std::any_cast<std::shared_ptr<GeneTotals>>(&plan.left_by_last_stage());
-  if (earlier != nullptr && (*earlier)->values == values_.values()) {
+  if (earlier != nullptr && (*earlier)->reading.reads_alike(values_.reading())) {
     totals_ = *earlier;
   } else {
-    totals_ = std::make_shared<GeneTotals>(GeneTotals{values_.values()});
+    totals_ = std::make_shared<GeneTotals>(GeneTotals{values_.reading()});
     plan.add(std::make_unique<SumGenes>(*totals_),
              {.visits = Schedule::Visits::matrix, .settles = true});
   }

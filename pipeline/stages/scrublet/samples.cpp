@@ -23,7 +23,6 @@ std::vector<double> count_detections(Analysis& analysis, const View& counts,
     visit.lane().gene_sums(visit.rows(view), wave.member_of.data() + visit.cells().begin,
                            {.nonzero = true}, sums.target());
   });
-  analysis.check_values();
   return sums.reduce();
 }
 

@@ -12,29 +12,13 @@ namespace {
 // More than one channel of any droplet instrument yields.
 constexpr int64_t kImplausibleSample = 100'000;
 
-void check_counts(Analysis& analysis, const View& counts) {
-  analysis.check_later(counts, [hint = analysis.counts_hint](const InputTraits& traits) {
-    if (traits.negative) {
-      throw UserError(
-          "scrublet: the input has negative values, so it was scaled already; give it counts{}",
-          hint);
-    }
-    if (traits.looks_logged()) {
-      log::warn(
-          "scrublet: the input looks logged already (fractions, the largest {:.3g}), not like "
-          "counts{}",
-          traits.largest, hint);
-    }
-  });
-}
-
 class FindDoublets final : public Step {
  public:
-  explicit FindDoublets(const Settings& settings) : settings_(settings) {}
+  FindDoublets(const Settings& settings, const Reading& counts)
+      : settings_(settings), counts_(counts) {}
 
   void finish(Analysis& analysis) override {
-    Samples samples{analysis.with_all_genes(Values::counts), groups_of(analysis)};
-    check_counts(analysis, samples.counts);
+    Samples samples{analysis.measured(counts_), groups_of(analysis)};
     samples.choose_genes(analysis);
 
     std::vector<Sample> chosen;
@@ -73,13 +57,16 @@ class FindDoublets final : public Step {
   }
 
   const Settings& settings_;
+  Reading counts_;
 };
 
 class Scrublet final : public Stage {
  public:
   void declare(Options& options) override {
-    options.add("batch_key", settings_.batch_key,
-                "An obs column of samples, each of which is scored on its own");
+    options
+        .add("batch_key", settings_.batch_key,
+             "An obs column of samples, each of which is scored on its own")
+        .by_default("the sample sheet's id, if there is one");
     options
         .add("sim_doublet_ratio", settings_.sim_doublet_ratio, "Simulated doublets for each cell")
         .above(0)
@@ -124,7 +111,8 @@ class Scrublet final : public Stage {
   void plan(Plan& plan) override {
     Forecast& forecast = plan.forecast;
     plan.writes_uns("scrublet");
-    plan.need_counts("");
+    const Reading counts = plan.values.counts("", Genes::all);
+    if (!settings_.batch_key && !forecast.sheet_id.empty()) settings_.batch_key = forecast.sheet_id;
     if (settings_.batch_key) {
       plan.need_obs("batch_key", *settings_.batch_key);
       plan.account().sample_columns.push_back(*settings_.batch_key);
@@ -143,7 +131,7 @@ class Scrublet final : public Stage {
     plan.holds_for_each_cell(sizeof(double) + 1 + kWorkingBytesForACell);
 
     plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
-    plan.add(std::make_unique<FindDoublets>(settings_),
+    plan.add(std::make_unique<FindDoublets>(settings_, counts),
              {.waits = true, .settles = true, .iterates = true});
     forecast.add_obs("doublet_score", DType::f64);
     forecast.add_obs("predicted_doublet", DType::boolean);

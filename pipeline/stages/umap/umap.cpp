@@ -177,6 +177,7 @@ class Umap final : public Stage {
     plan.add(std::make_unique<Embed>(settings_), settings_.graph.plan(plan, 2 * row_bytes));
     plan.holds_for_each_cell(row_bytes);
     plan.forecast.obsm_widths[settings_.obsm_key()] = settings_.n_components;
+    plan.makes("obsm/" + settings_.obsm_key());
     plan.writes_uns(settings_.uns_key());
     plan.account().embeddings.push_back(settings_.obsm_key());
     plan.describe(fmt::format(
@@ -193,6 +194,7 @@ class Umap final : public Stage {
     if (given == "spectral" || given == "random") return;
     const auto& widths = plan.forecast.obsm_widths;
     settings_.start_key = given == "pca" && !widths.contains(given) ? "X_pca" : given;
+    plan.reads("init_pos", "obsm/" + settings_.start_key, true);
     const auto found = widths.find(settings_.start_key);
     if (found == widths.end()) {
       std::vector<std::string> known{"spectral", "random"};
