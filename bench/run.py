@@ -68,7 +68,7 @@ class Benchmark:
             (self.folder / "genes.txt").write_text("\n".join(names))
         config = {
             "input": source,
-            "output": {"path": str(self.output), "x": case.x},
+            "output": {"path": str(self.output), "x": case.x, "sync": False},
             "resources": {"backend": case.backend, **case.resources},
             "stages": case.stages,
         }

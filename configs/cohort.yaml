@@ -15,17 +15,19 @@ input:
 output: {path: cohort.h5ad, x: unscaled, keep_counts: true}
 stages:
   - qc_metrics: {qc_vars: {mt: "(?i)^mt-"}}
-  - flag_outliers:
-      by: sample
-      nmads:
-        log1p_total_counts: 5
-        log1p_n_genes_by_counts: 5
-        pct_counts_mt: {above: 3}
-  - filter_cells: {where: ["outlier == false"]}
+  # No bound by MADs on counts or genes: it would take the small and the large cell types whole.
+  - filter_cells: {min_genes: 200}
+  - flag_outliers: {by: sample, nmads: {pct_counts_mt: {above: 5, floor: 10}}, key_added: high_mt}
+  - filter_cells: {where: ["high_mt == false"]}
+  # Take the next two out if doublets are gone already, or cells were sorted into wells.
+  - scrublet: {batch_key: sample}
+  - filter_cells: {where: ["predicted_doublet == false"]}
   - filter_genes: {min_cells: 3}
   - normalize_total: {target_sum: 1e4}
   - log1p
   - highly_variable_genes: {flavor: seurat_v3, n_top_genes: 2000, batch_key: sample}
   - scale: {max_value: 10}
   - pca: {n_comps: 50}
-  - kmeans: {n_clusters: 20}
+  # Take harmony out, and use_rep below, if the samples are meant to hold different cells.
+  - harmony: {key: sample}
+  - kmeans: {n_clusters: 20, use_rep: X_pca_harmony}

@@ -1,6 +1,6 @@
 # A perturbation screen in the list layout of Tahoe-100M.
 #
-#   data/*.parquet                  a row for each cell: genes, expressions, sample, pass_filter, ...
+#   data/*.parquet                  a row for each cell: genes, expressions, sample, drug, plate, ...
 #   metadata/gene_metadata.parquet  token_id, gene_symbol, ensembl_id
 #   doses.csv                       sample,dose
 #
@@ -11,9 +11,11 @@ input:
   genes: metadata/gene_metadata.parquet
 output: {path: "processed/{shard}.h5ad", x: counts, compression: gzip}
 stages:
-  - filter_cells: {where: ["pass_filter == full"]}  # first, so that it is applied while reading
   - annotate_obs: {table: doses.csv, key: sample, columns: [dose]}
   - qc_metrics: {qc_vars: {mt: "^MT-"}}
+  - filter_cells: {min_genes: 100}
+  - flag_outliers: {by: sample, nmads: {pct_counts_mt: {above: 5, floor: 20}}, key_added: high_mt}
+  - filter_cells: {where: ["high_mt == false"]}
   - filter_genes: {min_cells: 3}
   - normalize_total: {target_sum: 1e4}
   - log1p

@@ -37,8 +37,8 @@ struct Forecast {
   std::optional<int64_t> likely_genes, variable_genes;
   int ranks = 1;
   bool has_matrix = true;
-  // The obs column that names the sample sheet's rows, if there is one.
-  std::string sheet_id;
+  // If the shards are several libraries: the obs column that names them, which may be none.
+  std::optional<std::string> library_key;
 
   void set_obs(const std::string& name, Column column);
   void add_obs(const std::string& name, DType type);

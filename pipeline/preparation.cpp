@@ -23,6 +23,13 @@ std::string fingerprint_of_input(const Input& input, const InputConfig& config) 
   return fingerprint_of(text);
 }
 
+std::optional<std::string> library_key(const InputConfig& config, const Input& input) {
+  if (input.shards().size() < 2) return std::nullopt;
+  if (config.samples) return config.samples->id;
+  if (std::ranges::all_of(input.shards(), &ShardInfo::is_library)) return config.shard_key;
+  return std::nullopt;
+}
+
 }  // namespace
 
 void Preparation::read_config(const std::filesystem::path& file, const Overrides& overrides) {
@@ -79,8 +86,7 @@ void Preparation::make_plan(int launched) {
       .likely_genes = std::ssize(var.index),
       .ranks = launched,
       .has_matrix = input->has_matrix(),
-      .sheet_id =
-          config.input.samples && input->shards().size() > 1 ? config.input.samples->id : ""};
+      .library_key = library_key(config.input, *input)};
   for (const Table::Entry& entry : obs.columns) forecast.input_columns.push_back(entry.column);
   for (const Table::Entry& entry : var.columns) forecast.input_columns.push_back(entry.column);
   plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input), mistakes);

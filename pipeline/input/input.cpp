@@ -215,7 +215,8 @@ Input::Input(const InputConfig& config, Communicator& ranks)
     const Range cells{layout.shard_starts.back(), layout.shard_starts.back() + survey.cells};
     layout.shard_starts.push_back(cells.end);
     state.shards.push_back({list.names[shard], survey.path, cells, survey.matrix_key,
-                            survey.other_keys, survey.record, as_listed(survey).fingerprint()});
+                            survey.other_keys, survey.record, as_listed(survey).fingerprint(),
+                            survey.format.starts_with("10x") || survey.format.starts_with("mtx")});
     state.files.insert(state.files.end(), survey.files.begin(), survey.files.end());
   }
   if (config.samples) state.files.push_back(config.samples->table);

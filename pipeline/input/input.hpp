@@ -25,6 +25,7 @@ struct ShardInfo {
   std::vector<std::string> other_keys;
   Record record;
   std::string fingerprint;
+  bool is_library = false;  // as a maker's pipeline writes one for each sample
 };
 
 // Rows of one shard that are packed and reduced together. The cut depends on the files alone.

@@ -88,7 +88,9 @@ class RepeatFinder {
       }
     }
     for (const size_t other : others) {
-      if (files_[other].record->run != record.run && share_cells(file, other)) return other;
+      const Record& its = *files_[other].record;
+      const bool are_one_set = its.run == record.run && its.inputs != record.inputs;
+      if (!are_one_set && share_cells(file, other)) return other;
     }
     return std::nullopt;
   }

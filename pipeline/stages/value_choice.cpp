@@ -10,6 +10,19 @@ void ValueChoice::declare(Options& options) {
       .one_of({"counts", "unscaled", "raw", "final"});
 }
 
+void ValueChoice::declare_use_raw(Options& options) {
+  options.add("use_raw", use_raw_, "scanpy's way to set values: true for raw, and false for final");
+}
+
+void ValueChoice::check(const ConfigNode& node, Mistakes& mistakes) {
+  if (use_raw_ && node.find("values") != nullptr) {
+    mistakes.add(node.place_of("use_raw"), "give values or use_raw, not both");
+  } else if (use_raw_) {
+    name_ = *use_raw_ ? "raw" : "final";
+  }
+  use_raw_.reset();  // values now says it all, also in the recorded config
+}
+
 void ValueChoice::plan(Plan& plan) {
   if (name_ == "counts") {
     reading_ = plan.values.counts("values", Genes::all);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "pipeline/config/options.hpp"
@@ -15,6 +16,9 @@ class ValueChoice {
   explicit ValueChoice(std::string by_default) : name_(std::move(by_default)) {}
 
   void declare(Options& options);
+  // For the stages that have `use_raw` in scanpy. check() turns it into `values`.
+  void declare_use_raw(Options& options);
+  void check(const ConfigNode& node, Mistakes& mistakes);
   void plan(Plan& plan);
 
   // After plan().
@@ -24,6 +28,7 @@ class ValueChoice {
 
  private:
   std::string name_;
+  std::optional<bool> use_raw_;
   Reading reading_;
   bool reads_raw_ = false;
 };

@@ -86,17 +86,11 @@ class RankGenesGroups final : public Stage {
     options.add("mask_var", settings_.mask_var, "A boolean var column of the genes to test");
     options.add("key_added", settings_.key_added, "The key in uns");
     values_.declare(options);
-    options.add("use_raw", use_raw_,
-                "scanpy's way to set values: true for raw, and false for final");
+    values_.declare_use_raw(options);
   }
 
   void check(const ConfigNode& node, Mistakes& mistakes) override {
-    if (use_raw_ && node.find("values") != nullptr) {
-      mistakes.add(node.place_of("use_raw"), "rank_genes_groups: give values or use_raw, not both");
-    } else if (use_raw_) {
-      values_ = ValueChoice(*use_raw_ ? "raw" : "final");
-    }
-    use_raw_.reset();  // values now says it all, also in the recorded config
+    values_.check(node, mistakes);
     if (settings_.has_reference() && settings_.groups == std::vector{settings_.reference}) {
       mistakes.add(node.place_of("groups"),
                    "rank_genes_groups: groups has only the reference; name a group to test");
@@ -192,7 +186,6 @@ class RankGenesGroups final : public Stage {
 
   Settings settings_;
   ValueChoice values_{"unscaled"};
-  std::optional<bool> use_raw_;
 };
 
 }  // namespace

@@ -47,6 +47,10 @@ class CellCycle final : public Stage {
     scoring_.declare(options);
   }
 
+  void check(const ConfigNode& node, Mistakes& mistakes) override {
+    scoring_.check(node, mistakes);
+  }
+
   std::vector<std::filesystem::path> inputs() const override {
     return scoring_.inputs({&s_genes_, &g2m_genes_});
   }

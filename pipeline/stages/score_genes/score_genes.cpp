@@ -15,6 +15,10 @@ class ScoreGenes final : public Stage {
     scoring_.declare(options);
   }
 
+  void check(const ConfigNode& node, Mistakes& mistakes) override {
+    scoring_.check(node, mistakes);
+  }
+
   std::vector<std::filesystem::path> inputs() const override { return scoring_.inputs({&genes_}); }
 
   void plan(Plan& plan) override {

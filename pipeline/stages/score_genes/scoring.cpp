@@ -138,6 +138,7 @@ void Scoring::declare(Options& options) {
       .at_least(0)
       .at_most(UINT32_MAX);
   values_.declare(options);
+  values_.declare_use_raw(options);
 }
 
 std::vector<std::filesystem::path> Scoring::inputs(std::vector<const GeneList*> lists) const {

@@ -14,6 +14,7 @@ class Scoring {
   explicit Scoring(std::string stage) : stage_(std::move(stage)) {}
 
   void declare(Options& options);
+  void check(const ConfigNode& node, Mistakes& mistakes) { values_.check(node, mistakes); }
   // The files of the pool and of these lists.
   std::vector<std::filesystem::path> inputs(std::vector<const GeneList*> lists) const;
 

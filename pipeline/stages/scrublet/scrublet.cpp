@@ -66,7 +66,7 @@ class Scrublet final : public Stage {
     options
         .add("batch_key", settings_.batch_key,
              "An obs column of samples, each of which is scored on its own")
-        .by_default("the sample sheet's id, if there is one");
+        .by_default("the sample sheet's id, or the shard_key of 10x files");
     options
         .add("sim_doublet_ratio", settings_.sim_doublet_ratio, "Simulated doublets for each cell")
         .above(0)
@@ -112,7 +112,13 @@ class Scrublet final : public Stage {
     Forecast& forecast = plan.forecast;
     plan.writes_uns("scrublet");
     const Reading counts = plan.values.counts("", Genes::all);
-    if (!settings_.batch_key && !forecast.sheet_id.empty()) settings_.batch_key = forecast.sheet_id;
+    if (!settings_.batch_key && forecast.library_key == "") {
+      plan.mistake("",
+                   "doublets form only within a library, and the input has several; name them with "
+                   "input.shard_key");
+    } else if (!settings_.batch_key) {
+      settings_.batch_key = forecast.library_key;
+    }
     if (settings_.batch_key) {
       plan.need_obs("batch_key", *settings_.batch_key);
       plan.account().sample_columns.push_back(*settings_.batch_key);
