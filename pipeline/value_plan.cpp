@@ -161,7 +161,11 @@ Reading ValuePlan::to_choose_from(std::string_view option, bool on_counts) {
   const auto ask = [&](Genes genes) {
     return on_counts ? counts(option, genes) : unscaled(option, genes);
   };
-  if (!present_.is_subset) return ask(Genes::present);
+  // Residuals have variances to compare, as they do in scanpy; scaled genes have all the same.
+  const bool are_residuals = before_scaling_ && !present_.analysed.has(Transform::scale);
+  if (!present_.is_subset)
+    return are_residuals && !on_counts ? present(option, Transform::regress_out)
+                                       : ask(Genes::present);
   Reading reading = ask(Genes::of_cell);
   if (reading.source && !reading.content.is_subset) start_from(*reading.source);
   reading.genes = Genes::present;

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "core/element_path.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
 
 namespace scpipe::carry {
 namespace {
@@ -50,6 +52,8 @@ std::vector<Features> find_features(Context& context) {
     std::optional<MatrixCopy> counts = MatrixCopy::open(key, context);
     if (!counts) continue;
     JoinedTable joined = tables->joined({.outer_join = true}, key.name(), shards.size());
+    log::info("{} gets {}, which no stage takes for genes", output,
+              plural(std::ssize(joined.var.index), "feature"));
     found.push_back({std::move(*counts), std::move(joined.var), std::move(joined.axis)});
   }
   return found;

@@ -84,7 +84,7 @@ class StageWriter {
   }
 
   void drop_doublets() {
-    constexpr int64_t kMostCellsInSample = 100'000;
+    constexpr int64_t kFewestCellsForValley = 500, kMostCellsInSample = 100'000;
     const int64_t cells = thresholds_.cells_left / std::max<int64_t>(batches_.count, 1);
     if (cells < kFewestCellsForGraph || genes_ < kFewestGenesToChooseFrom) return;
     if (batches_.column.empty() && cells > kMostCellsInSample) {
@@ -93,9 +93,10 @@ class StageWriter {
     }
     yaml_.comment(
         2, "Take the next two out if doublets are gone already, or cells were sorted into wells.");
-    stage(batches_.column.empty()
-              ? "scrublet"
-              : fmt::format("scrublet: {{batch_key: {}}}", in_quotes(batches_.column)));
+    const bool is_small = cells < kFewestCellsForValley;
+    stage(batches_.column.empty() && !is_small ? "scrublet" : "scrublet:");
+    if (!batches_.column.empty()) yaml_.line(6, "batch_key: " + in_quotes(batches_.column));
+    if (is_small) yaml_.line(6, "threshold: 0.25", "so few cells' scores don't show where it lies");
     stage(R"(filter_cells: {where: ["predicted_doublet == false"]})");
   }
 

@@ -118,13 +118,18 @@ Sources Sources::of(const std::vector<ShardSurvey>& shards, JoinedGenes& genes) 
                   .differ_in_kind = chosen.kinds_differ,
                   .without_counts = describe_lack_of_counts(shards)};
   RawGenes raw_genes(shards, genes);
+  // Genes that an earlier run's filters dropped are meant to stay out.
+  const bool were_filtered =
+      !sources.all[0].content.is_subset &&
+      std::ranges::all_of(shards, [](const ShardSurvey& shard) { return shard.record.exists; });
   const auto add = [&](Purpose purpose) -> std::optional<int> {
     Stacked stacked = stack(shards, purpose);
     Source& source = stacked.source;
     const auto known = std::ranges::find(sources.all, source.keys, &Source::keys);
     if (!stacked.is_complete || !stacked.disagreement.empty()) return std::nullopt;
     if (known != sources.all.end()) return known - sources.all.begin();
-    source.has_raw_genes = raw_genes.has_more();
+    source.has_raw_genes =
+        raw_genes.has_more() && !(purpose == &ShardMatrices::counts && were_filtered);
     for (size_t shard = 0; shard < shards.size(); ++shard) {
       const bool is_raw = reads_raw_beside(shards[shard], source.keys[shard]);
       if (is_raw && !raw_genes.covers(shard)) return std::nullopt;
@@ -136,6 +141,7 @@ Sources Sources::of(const std::vector<ShardSurvey>& shards, JoinedGenes& genes) 
     return std::ssize(sources.all) - 1;
   };
   sources.counts = add(&ShardMatrices::counts);
+  if (!sources.counts && sources.all[0].content.kind == ValueKind::counts) sources.counts = 0;
   sources.unscaled = add(&ShardMatrices::unscaled);
   if (!sources.unscaled && sources.all[0].content.kind <= ValueKind::logged) sources.unscaled = 0;
   const bool widens = std::ranges::any_of(sources.all, &Source::has_raw_genes);

@@ -125,7 +125,11 @@ void Output::plan(Plan& plan) {
                                           : plan.values.unscaled_if_any();
   if (config_.keep_raw == true && !forecast.has_matrix)
     plan.mistake("keep_raw", "keep_raw needs a matrix, and the input has none");
-  x_is_dense_ = x_ && x_reading_.content.kind == ValueKind::centred;
+  // Another tool's matrix with some negative values may well be sparse.
+  const Content& content = x_reading_.content;
+  x_is_dense_ =
+      x_ && content.kind == ValueKind::centred &&
+      (content.analysed.has(Transform::scale) || content.analysed.has(Transform::regress_out));
   const bool dense = x_is_dense_;
   const int64_t genes = std::min(forecast.most_genes, forecast.likely_genes.value_or(INT64_MAX));
   const double bytes = static_cast<double>(forecast.most_cells * genes) * sizeof(float);

@@ -47,12 +47,14 @@ def assert_as_in_scanpy(result, path, **options):
 
 
 @pytest.mark.parametrize("order", ["ascending", "descending", "shuffled"])
-def test_features_that_are_no_genes_are_left_out(scpipe, tmp_path, order):
+def test_features_that_are_no_genes_are_kept_apart(scpipe, tmp_path, order):
     types = np.where(np.arange(200) % 5 == 1, "Antibody Capture", "Gene Expression")
     path = write_v3(tmp_path / "in.h5", features={"feature_type": types}, order=order)
     run = scpipe.run(unchanged(path), ranks=2)
-    assert "40 'Antibody Capture'" in run.warnings
-    assert_as_in_scanpy(run.read(), path)
+    adata = run.read()
+    assert_same_values(adata.obsm.pop("antibody_capture"), COUNTS.X[:, types != "Gene Expression"])
+    assert len(adata.uns.pop("antibody_capture")["var"]) == 40
+    assert_as_in_scanpy(adata, path)
 
 
 def test_a_file_without_genes_is_read_whole(scpipe, tmp_path):
@@ -123,3 +125,11 @@ def test_faults(scpipe, tmp_path):
 def test_public_files(scpipe, shared_data, name, options):
     path = shared_data / "formats" / name
     assert_as_in_scanpy(scpipe.run(unchanged(path, **options)).read(), path, **options)
+
+
+def test_doublets_are_scored_in_each_library(scpipe, tmp_path):
+    paths = [write_v3(tmp_path / f"{name}.h5") for name in "ab"]
+    stages = [{"scrublet": {"n_prin_comps": 5}}]
+    scpipe.refuses({"input": paths, "stages": stages}, "input.shard_key")
+    adata = scpipe.run({"input": {"paths": paths, "shard_key": "lane"}, "stages": stages}).read()
+    assert set(adata.uns["scrublet"]["batches"]) == {"a", "b"}

@@ -126,12 +126,12 @@ def test_sums_beyond_float32_stay_whole(scpipe, backend):
 
 
 def test_warns_of_fractions_and_of_names_that_collide(scpipe):
-    counts = counts_of(np.array([[0.5], [2]]))
+    counts = counts_of(np.array([[30.5], [2]]))
     counts.obs[["left", "right"]] = [["a_b", "c"], ["a", "b_c"]]
     result, bulk = run(scpipe, counts, [aggregate(["left", "right"])])
     assert "whole counts" in result.warnings
     assert list(bulk.obs_names) == ["a_b_c", "a_b_c-1"]
-    assert_array_equal(bulk.X, [[2], [0.5]])
+    assert_array_equal(bulk.X, [[2], [30.5]])
 
 
 @pytest.mark.parametrize(

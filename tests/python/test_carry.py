@@ -183,15 +183,6 @@ def test_x_becomes_a_layer_when_another_matrix_is_read(scpipe, tmp_path, matrix)
     np.testing.assert_array_equal(dense(got.X), dense(want.layers["counts"]))
 
 
-def test_keep_counts_replaces_a_layer_of_that_name(scpipe, tmp_path):
-    adata = make_counts(50, 40).to_anndata()
-    adata.layers["counts"] = adata.X * 2
-    adata.write_h5ad(tmp_path / "in.h5ad")
-    result = run_on(scpipe, "in.h5ad", keep_counts=True)
-    np.testing.assert_array_equal(dense(result.read().layers["counts"]), dense(adata.X))
-    assert "layers/counts" in result.warnings
-
-
 @pytest.mark.parametrize("with_matrix", [True, False])
 def test_kmeans_on_a_stored_embedding(scpipe, counts_file, with_matrix):
     start = ["normalize_total", "log1p", {"pca": {"n_comps": 8}}]

@@ -154,7 +154,8 @@ def test_the_log_has_one_line_a_stage_on_any_number_of_ranks(scpipe, small_file)
     (line,) = [line for line in result.log.splitlines() if "normalize_total" in line]
     assert "200 genes" in line
     assert not result.stdout
-    assert not scpipe.run(CLEAN, "--log-level", "warning").log
+    quiet = scpipe.run(CLEAN, "--log-level", "warning")
+    assert quiet.log.strip() == quiet.warnings
 
 
 @pytest.mark.parametrize("name", PIPELINES)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from support import parquet
-from support.counts import make_counts
+from support.counts import Counts, make_counts
 from support.launch import ROOT
 
 anndata = pytest.importorskip("anndata")
@@ -37,44 +38,70 @@ def test_the_demo_finds_the_cell_types(scpipe):
     assert adjusted_rand_score(obs["cell_type"], obs["kmeans"]) > 0.9
 
 
+def passes_the_cut(percents, groups, floor):
+    by_group = pd.Series(percents).groupby(np.asarray(groups))
+    median = by_group.transform("median")
+    mad = (percents - median).abs().groupby(np.asarray(groups)).transform("median")
+    return (percents <= np.maximum(median + 5 * mad, floor)).to_numpy()
+
+
+def percent_mt(counts):
+    dense = counts.X.toarray().astype("f8")
+    return dense[:, counts.var.index.str.startswith("MT-")].sum(axis=1) / dense.sum(axis=1) * 100
+
+
+def with_dying_cells(counts):
+    """Every 20th cell has 30 times the mitochondrial counts."""
+    dense = counts.X.toarray()
+    dense[np.ix_(np.arange(len(dense)) % 20 == 0, counts.var.index.str.startswith("MT-"))] *= 30
+    counts.X = sparse.csr_matrix(dense)
+    return counts
+
+
 def test_a_cohort(scpipe, tmp_path, backend):
-    counts = make_counts(60 * 40, 300)
-    samples = [f"{number:03}" for number in range(60)]
+    counts = with_dying_cells(make_counts(4 * 600, 900))
+    samples = [f"{number:03}" for number in range(4)]
     for number, sample in enumerate(samples):
         path = tmp_path / sample / "outs" / "filtered_feature_bc_matrix.h5"
-        write_cell_ranger(counts.rows(slice(40 * number, 40 * number + 40)), path)
-    sheet = pd.DataFrame({"sample": samples, "condition": ["control", "treated"] * 30})
+        write_cell_ranger(counts.rows(slice(600 * number, 600 * number + 600)), path)
+    sheet = pd.DataFrame({"sample": samples, "condition": ["control", "treated"] * 2})
     sheet.to_csv(tmp_path / "samples.csv", index=False)
     run_example(scpipe, "cohort.yaml", ranks=3, backend=backend)
     adata = anndata.read_h5ad(tmp_path / "cohort.h5ad")
 
-    dense = counts.X.toarray().astype("f8")
-    totals = dense.sum(axis=1)
-    mito = dense[:, counts.var.index.str.startswith("MT-")].sum(axis=1) / totals * 100
-
-    def mads(values):
-        away = values.reshape(60, 40) - np.median(values.reshape(60, 40), axis=1, keepdims=True)
-        return (away / np.median(np.abs(away), axis=1, keepdims=True)).ravel()
-
-    kept = (
-        (np.abs(mads(np.log1p(totals))) <= 5)
-        & (np.abs(mads(np.log1p((dense > 0).sum(axis=1)))) <= 5)
-        & (mads(mito) <= 3)
+    healthy = counts.X.getnnz(axis=1) >= 200
+    healthy[healthy] = passes_the_cut(
+        percent_mt(counts)[healthy], np.repeat(samples, 600)[healthy], 10
     )
-    assert 0 < (~kept).sum() < 400
-    names = np.array([f"{sample}_AAAC{cell}-1" for sample in samples for cell in range(40)])
-    assert list(adata.obs_names) == list(names[kept])
-    assert list(adata.obs["condition"]) == list(np.repeat(sheet["condition"], 40)[kept])
+    assert 0 < (~healthy).sum() < 200
+    names = pd.Index([f"{sample}_AAAC{cell}-1" for sample in samples for cell in range(600)])
+    kept = names.isin(adata.obs_names)
+    assert not kept[~healthy].any() and kept[healthy].mean() > 0.95
+    assert list(adata.obs["condition"]) == list(np.repeat(sheet["condition"], 600)[kept])
     genes = counts.var.index.get_indexer(adata.var_names)
-    assert_array_equal(adata.layers["counts"].toarray(), dense[kept][:, genes])
-    assert adata.var["highly_variable_nbatches"].max() == 60
-    assert adata.obs["kmeans"].nunique() == 20
+    assert_array_equal(adata.layers["counts"].toarray(), counts.X[kept][:, genes].toarray())
+    assert adata.var["highly_variable_nbatches"].max() == 4
+    assert set(adata.uns["scrublet"]["batches"]) == set(samples)
+    assert adata.uns["kmeans"]["params"]["use_rep"] == "X_pca_harmony"
+
+
+def test_a_cohort_keeps_its_rare_cell_types(scpipe, tmp_path, shared_data):
+    pbmc = anndata.read_h5ad(shared_data / "pbmc3k.h5ad")
+    counts = Counts(sparse.csr_matrix(pbmc.X), pbmc.obs, pbmc.var)
+    write_cell_ranger(counts, tmp_path / "S1" / "outs" / "filtered_feature_bc_matrix.h5")
+    (tmp_path / "samples.csv").write_text("sample\nS1\n")
+    run_example(scpipe, "cohort.yaml")
+    names = pd.Index([f"S1_AAAC{cell}-1" for cell in range(pbmc.n_obs)])
+    kept = pd.Series(names.isin(anndata.read_h5ad(tmp_path / "cohort.h5ad").obs_names))
+    assert kept.groupby(pbmc.obs["cell_type"].to_numpy()).mean().min() >= 0.75
 
 
 def test_a_perturbation_screen(scpipe, tmp_path, backend):
-    counts = make_counts(900, 300)
+    counts = with_dying_cells(make_counts(900, 400))
     counts.obs["sample"] = [f"smp_{cell % 4}" for cell in range(900)]
-    counts.obs["pass_filter"] = np.where(np.arange(900) % 7 == 0, "minimal", "full")
+    assert counts.X.getnnz(axis=1).min() >= 100
+    healthy = passes_the_cut(percent_mt(counts), counts.obs["sample"], 20)
+    assert not healthy.all()
     shards = {"a": slice(0, 100), "b": slice(100, 750), "c": slice(750, 900)}
     for name, rows in shards.items():
         table = parquet.list_table(counts.rows(rows))
@@ -89,7 +116,7 @@ def test_a_perturbation_screen(scpipe, tmp_path, backend):
     for name, rows in shards.items():
         adata = anndata.read_h5ad(tmp_path / "processed" / f"{name}.h5ad")
         shard = counts.rows(rows)
-        passed = shard.rows((shard.obs["pass_filter"] == "full").to_numpy())
+        passed = shard.rows(healthy[rows])
         assert list(adata.obs_names) == list(passed.obs.index)
         assert list(adata.obs["dose"]) == list(passed.obs["sample"].map(doses))
         genes = counts.var.index.get_indexer(adata.var_names)
@@ -117,9 +144,8 @@ def test_published_atlases(scpipe, tmp_path, backend):
     dense = shared.X.toarray().astype("f8")
     is_mito = shared.var["feature_name"].str.startswith("MT-").to_numpy(bool)
     mito = dense[:, is_mito].sum(axis=1) / dense.sum(axis=1) * 100
-    kept = (
-        counts.obs["is_primary_data"].to_numpy() & ((dense > 0).sum(axis=1) >= 200) & (mito <= 20)
-    )
+    kept = counts.obs["is_primary_data"].to_numpy() & ((dense > 0).sum(axis=1) >= 200)
+    kept[kept] = passes_the_cut(mito[kept], (np.arange(600) < 350)[kept], 20)
     assert list(adata.obs_names) == list(whole.obs_names[kept])
     assert list(adata.obs["atlas"]) == list(np.repeat(["heart", "lung"], [350, 250])[kept])
     assert_allclose(adata.obs["pct_counts_mt"], mito[kept])

@@ -86,3 +86,13 @@ def test_missing_values_and_missing_groups_are_not_flagged(scpipe):
 )
 def test_a_mistake(scpipe, counts_file, options, message):
     scpipe.refuses({"input": counts_file, "stages": [flag(**options)]}, "run1.yaml:", message)
+
+
+def test_a_floor_spares_a_clean_sample(scpipe, tmp_path):
+    counts = make_counts(12, 5)
+    counts.obs["sample"] = pd.Categorical(["clean"] * 6 + ["rich"] * 6)
+    counts.obs["mt"] = [1.0, 1.1, 1.2, 1.3, 9.0, 11.0, 20.0, 21.0, 22.0, 23.0, 24.0, 60.0]
+    rule = {"by": "sample", "nmads": {"mt": {"above": 5, "floor": 10}}}
+    config = {"input": counts.write(tmp_path / "a.h5ad"), "stages": [{"flag_outliers": rule}]}
+    obs = scpipe.run(config, ranks=2).read().obs
+    assert list(obs["mt"][obs["outlier"]]) == [11, 60]

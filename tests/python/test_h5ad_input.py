@@ -274,4 +274,4 @@ def test_a_public_file_from_seuratdisk(scpipe, shared_data):
 
 def test_a_public_file_with_nan(scpipe, shared_data):
     path = shared_data / "formats" / "nan.h5ad"
-    scpipe.refuses(unchanged(path), "nan.h5ad", "AAACATACAACCAC-1", "NaN")
+    scpipe.refuses({"input": path}, "nan.h5ad", "AAACATACAACCAC-1", "NaN")

@@ -173,9 +173,7 @@ def test_later_stages_must_say_which_coordinates(scpipe, source):
 
 def test_a_later_run_is_told_of_the_corrected_coordinates(scpipe, source):
     corrected = scpipe.run({"input": source, "stages": [harmony()]}).output
-    assert (
-        "also has X_pca_harmony" in scpipe.run({"input": corrected, "stages": ["kmeans"]}).warnings
-    )
+    scpipe.refuses({"input": corrected, "stages": ["kmeans"]}, "use_rep: X_pca_harmony")
     chosen = [{"kmeans": {"use_rep": "X_pca"}}]
     assert not scpipe.run({"input": corrected, "stages": chosen}).warnings
 

@@ -9,12 +9,17 @@ import yaml
 from numpy.testing import assert_array_equal
 from support import parquet
 from support.counts import counts_of, make_counts
+from support.layouts import as_in_the_tutorial, saved
 
 anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 # For each of the public files that init can't serve, a word of its reason.
 REFUSED = {"nan.h5ad": "NaN", "v0.11.4.h5ad": "no matrix", "multiple_genomes.h5": "--genome"}
+UNREAD = {
+    *["L1_DRG_20_example.loom", "N702.auto.digital_expression.txt.gz", "adata.zarr.zip"],
+    *["cosmx", "mdata_axis0.h5mu", "test_small.csv"],
+}
 MAIN_FILES = {
     "pbmc3k.h5ad": ("^MT-", None),
     "pbmc_facs.h5ad": ("^MT-", None),
@@ -26,7 +31,11 @@ MAIN_FILES = {
 
 def stages_of(config):
     entries = [{entry: {}} if isinstance(entry, str) else entry for entry in config["stages"]]
-    return {name: options for entry in entries for name, options in entry.items()}
+    stages = {}
+    for entry in entries:
+        for name, options in entry.items():
+            stages.setdefault(name, options)
+    return stages
 
 
 def init(scpipe, *arguments):
@@ -61,6 +70,8 @@ def test_every_other_public_file_runs_or_is_refused_with_a_reason(scpipe, shared
         if path.name in REFUSED:
             result = scpipe.command("init", path, status=2)
             assert REFUSED[path.name] in result.log and not result.stdout
+        elif path.name in UNREAD:
+            assert path.name in scpipe.command("init", path, status=2).log
         else:
             assert init_and_run(scpipe, path)[1].n_obs > 0, path
     several = shared_data / "formats" / "multiple_genomes.h5"
@@ -83,6 +94,32 @@ def test_counts_in_a_layer_symbols_in_a_column_and_a_batch(scpipe, tmp_path):
     assert adata.n_obs > 270
     kept = source[adata.obs_names, adata.var_names]
     assert_array_equal(adata.layers["counts"].toarray(), kept.layers["raw_counts"].toarray())
+
+
+def test_each_sample_is_cut_for_itself_and_batches_are_corrected(scpipe, tmp_path):
+    counts = make_counts(1200, 500)
+    del counts.obs["batch"]
+    is_mito = counts.var.index.str.startswith("MT-")
+    rich = counts.rows(slice(1000, None))
+    shift = np.random.default_rng(0).choice([1, 3], 500) * np.where(is_mito, 16, 1)
+    rich.X = rich.X.multiply(shift).tocsr().astype("f4")
+    counts.rows(slice(1000)).write(tmp_path / "usual.h5ad")
+    rich.write(tmp_path / "rich.h5ad")
+    config, adata = init_and_run(scpipe, "usual.h5ad", "rich.h5ad")
+    assert stages_of(config)["scrublet"]["batch_key"] == "sample"
+    assert (adata.obs["sample"] == "rich").sum() > 170
+    assert adata.obs.groupby("sample")["pct_counts_mt"].median()["rich"] > 20
+    table = pd.crosstab(adata.obs["leiden"], adata.obs["sample"])
+    assert table["rich"][table["usual"] == 0].sum() == 0
+
+
+def test_scanpys_tutorial_output_starts_from_raw(scpipe, tmp_path):
+    adata = as_in_the_tutorial(make_counts(300, 400).to_anndata())
+    config, result = init_and_run(scpipe, saved(adata, tmp_path / "a.h5ad"))
+    assert config["input"]["matrix"] == "raw" and result.n_vars > 350
+    adata.raw = None
+    config, result = init_and_run(scpipe, saved(adata, tmp_path / "a.h5ad"))
+    assert next(iter(stages_of(config))) == "pca" and result.n_obs == 300
 
 
 def test_a_batch_of_one_cell_is_only_suggested(scpipe, tmp_path):

@@ -68,10 +68,10 @@ def test_fewer_columns(scpipe, tmp_path, fields, columns):
     assert list(result.var) == columns
 
 
-def test_features_that_are_no_genes_are_left_out(scpipe, tmp_path):
+def test_features_that_are_no_genes_are_kept_apart(scpipe, tmp_path):
     features = [[*feature[:2], "CRISPR Guide Capture"] for feature in FEATURES[:7]] + FEATURES[7:]
     run = scpipe.run(unchanged(write_folder(tmp_path / "in", features=features)))
-    assert "7 'CRISPR Guide Capture'" in run.warnings
+    assert_same_values(run.read().obsm["crispr_guide_capture"], COUNTS.X[:, :7])
     assert list(run.read().var_names) == GENES[7:]
     assert_same_values(run.read().X, COUNTS.X[:, 7:])
 

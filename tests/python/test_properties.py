@@ -149,7 +149,9 @@ class StageDrawer:
         return {"n_comps": self.draw.randint(2, 10), "zero_center": self.draw.random() < 0.8}
 
     def kmeans(self):
-        return {"n_clusters": self.draw.randint(2, 6), "tol": 0} | self.some_of(n_pcs=2, n_init=2)
+        # Named, since genes may have been chosen anew since the PCA.
+        options = {"n_clusters": self.draw.randint(2, 6), "tol": 0, "use_rep": "X_pca"}
+        return options | self.some_of(n_pcs=2, n_init=2)
 
 
 def draw_stages(draw, counts):

@@ -30,7 +30,9 @@ def var_after(scpipe, backend, source, stages):
     ],
 )
 def test_dispersions_match_r(scpipe, backend, shared_data, table, options):
-    source = {"paths": shared_data / "10x_pbmc68k_reduced.h5ad", "matrix": "raw"}
+    # The tables were made by normalising the logged values once more.
+    path = shared_data / "10x_pbmc68k_reduced.h5ad"
+    source = {"paths": path, "matrix": "raw", "values": "counts"}
     var = var_after(scpipe, backend, source, [*NORMALIZE, hvg(**options)])
     expected = pd.read_csv(shared_data / "expected" / f"{table}.csv", index_col=0)
     assert list(var["highly_variable"]) == list(expected["highly_variable"])

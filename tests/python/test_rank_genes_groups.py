@@ -133,25 +133,21 @@ def test_counts_scaled_and_signed_values(scpipe, counts, source, backend):
     for values in ("counts", "final"):
         stages += [stage(f"{values}_{key}", values=values, **cases[key]) for key in cases]
     run = scpipe.run({"input": source, "stages": stages}, backend=backend, ranks=2)
-    assert "take the values for logarithms" in run.warnings
-    assert "centred values" in run.warnings
+    assert "deep cells and shallow alike" in run.warnings
+    assert "no fold changes" in run.warnings
     adata = run.read()
     for key, options in cases.items():
-        assert_matches_scanpy(adata, f"counts_{key}", counts.X, **options)
+        assert_matches_scanpy(adata, f"counts_{key}", counts.X, FIELDS[:3], **options)
         assert_matches_scanpy(adata, f"final_{key}", adata.X, FIELDS[:3], **options)
-    # Centred means are so near 0 that their ratios need values that were never float32.
-    dense = counts.X.toarray().astype(np.float64)
-    logged = np.log1p(dense / dense.sum(axis=1, keepdims=True) * 1e4)
-    scaled = (logged - logged.mean(axis=0)) / adata.var["std"].to_numpy()
-    assert_matches_scanpy(adata, "final_t_test", scaled.clip(-3, 3))
+        assert np.isnan(adata.uns[f"final_{key}"]["logfoldchanges"]["type 0"]).all()
 
     signed = counts.rows(slice(None))
     signed.X.data = np.log1p(signed.X.data) * np.resize([1, -1, 1], signed.X.nnz)
-    stages = [stage(key, **options) for key, options in cases.items()]
+    stages = [stage(key, values="final", **options) for key, options in cases.items()]
     config = {"input": signed.write(scpipe.folder / "signed.h5ad"), "stages": stages}
     adata = scpipe.run(config, backend=backend).read()
     for key, options in cases.items():
-        assert_matches_scanpy(adata, key, adata.X, **options)
+        assert_matches_scanpy(adata, key, adata.X, FIELDS[:3], **options)
 
 
 def test_dense_values(scpipe, source, backend):

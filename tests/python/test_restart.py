@@ -116,11 +116,10 @@ def test_an_output_of_filters_alone_still_holds_counts(scpipe, counts_file):
     assert np.array_equal(dense(second.X), dense(whole.X))
 
 
-def test_totals_over_a_subset_are_a_warning(scpipe, counts_file):
+def test_totals_over_a_subset_are_refused(scpipe, counts_file):
     stages = [*PREPARE, {"hvg": {"n_top_genes": 100, "subset": True}}]
     first = scpipe.run({"input": counts_file, "output": {"keep_counts": True}, "stages": stages})
-    result = scpipe.run({"input": first.output, "stages": ["normalize_total"]})
-    assert "only the genes that an earlier run's subset kept" in result.warnings
+    scpipe.refuses({"input": first.output, "stages": ["normalize_total"]}, "only a subset")
 
 
 def test_keep_raw_holds_all_filtered_genes_unscaled(scpipe, counts_file, backend):
@@ -136,13 +135,14 @@ def test_keep_raw_holds_all_filtered_genes_unscaled(scpipe, counts_file, backend
     assert np.array_equal(dense(again.read().X), dense(logged.X))
 
 
-def test_pca_warns_that_the_stored_values_were_not_yet_scaled(scpipe, earlier):
-    def warnings(stages, **output):
-        return scpipe.run({"input": earlier(**output).output, "stages": stages}).warnings
+def test_pca_needs_the_steps_that_came_before_it(scpipe, earlier):
+    def config(stages, **output):
+        return {"input": earlier(**output).output, "stages": stages}
 
-    assert "repeat its regress_out and scale" in warnings(REDUCE[2:], x="unscaled")
-    assert not warnings(REDUCE[1:], x="unscaled")
-    assert not warnings(REDUCE[2:])
+    scpipe.refuses(config(REDUCE[2:], x="unscaled"), "Repeat scale first")
+    scpipe.refuses(config(REDUCE[2:], x="none", keep_counts=True), "normalize_total", "log1p")
+    assert not scpipe.run(config(REDUCE[1:], x="unscaled")).warnings
+    assert not scpipe.run(config(REDUCE[2:])).warnings
 
 
 def test_new_clusters_drop_the_markers_of_the_old_ones(scpipe, counts_file):

@@ -102,7 +102,10 @@ def test_names_the_genes_that_it_ignores(scpipe, counts_file):
     stages = [dropping, score([*GENES, "NOPE", "G7", "NONE2"])]
     result = scpipe.run({"input": counts_file, "stages": stages})
     assert "2 genes of gene_list that the input lacks: NOPE, NONE2" in result.warnings
-    assert "1 gene of gene_list that earlier stages dropped: G113" in result.warnings
+    assert (
+        "1 gene of gene_list that earlier stages dropped, or some shard lacks: G113"
+        in result.warnings
+    )
     assert_allclose(result.read().obs["score"], scanpy_score(replayed(dropping)), 1e-9, 1e-12)
 
 

@@ -173,7 +173,7 @@ def test_what_it_refuses(scpipe, counts):
     assert "did you mean 'sample'" in (
         run(scpipe, counts, {"scrublet": {"batch_key": "sampel"}}, status=2).log
     )
-    assert "negative values" in run(scpipe, counts_of(-counts.X), "scrublet", status=2).log
+    assert "some negative" in run(scpipe, counts_of(-counts.X), "scrublet", status=2).log
 
 
 def test_the_bits_do_not_depend_on_the_launch(scpipe, tmp_path, backend):

@@ -60,7 +60,7 @@ def test_joins_are_those_of_anndata(scpipe, tmp_path, counts, join):
     result = run_on(scpipe, {"paths": "s?.h5ad", "join": join}, ranks=(1, 4))
     adata, want = result.read(), anndata.concat(shards, join=join, merge="same")
     assert_same_counts(adata, want)
-    assert list(adata.var) == ["symbol", "ribo"]
+    assert list(adata.var) == ["symbol", "ribo", *(["unmeasured"] if join == "outer" else [])]
     assert list(adata.var["symbol"]) == list(adata.var_names.str.lower())
     assert "disagree" in result.warnings and "own" in result.warnings
     if join == "inner":

@@ -92,24 +92,25 @@ def test_percent_top_above_the_number_of_genes(scpipe):
     scpipe.refuses(config_for(scpipe, make_counts(), stage), "percent_top", "201", "200")
 
 
-@pytest.mark.parametrize("stage", ["log1p", "normalize_total"])
 @pytest.mark.parametrize("home", ["raw", "layers/counts"])
-def test_values_that_are_not_counts(scpipe, backend, stage, home):
+def test_values_that_are_not_counts(scpipe, backend, home):
     adata = make_counts().to_anndata()
     if home == "raw":
         adata.raw = adata.copy()
     else:
         adata.layers["counts"] = adata.X.copy()
-    config = {"input": scpipe.folder / "in.h5ad", "stages": [stage]}
-
+    source = scpipe.folder / "in.h5ad"
     sc.pp.normalize_total(adata)
-    adata.X = sc.pp.log1p(adata.X)
-    adata.write_h5ad(config["input"])
-    assert home in scpipe.run(config, backend=backend).warnings
-
-    adata.X = sc.pp.scale(adata.X.toarray())
-    adata.write_h5ad(config["input"])
-    scpipe.refuses(config, stage, "negative", home, backend=backend)
+    logged = sc.pp.log1p(adata.X)
+    for values, word in ((logged, "logged"), (sc.pp.scale(logged.toarray()), "negative")):
+        adata.X = values
+        adata.write_h5ad(source)
+        scpipe.refuses({"input": source, "stages": ["log1p"]}, "log1p", word, backend=backend)
+        result = scpipe.run(
+            {"input": source, "stages": ["normalize_total", "log1p"]}, backend=backend
+        )
+        assert f"reads counts from {home}" in result.log
+        np.testing.assert_allclose(result.read().X.toarray(), logged.toarray(), rtol=1e-5)
 
 
 def test_counts_raise_no_warning(scpipe, counts_file):
@@ -244,3 +245,25 @@ def test_qc_vars_wait_for_a_column_of_the_stage_before(scpipe, counts_file):
     var = scpipe.run({"input": counts_file, "stages": stages}).read().var
     assert var["common"].any()
     assert list(var["common"]) == list(var["n_cells_by_counts"].between(700, 799))
+
+
+def test_tied_eigenvalues(scpipe, tmp_path, backend):
+    source = counts_of(np.eye(40, dtype="f4")).write(tmp_path / "eye.h5ad")
+    config = {"input": source, "stages": [{"pca": {"n_comps": 2}}]}
+    adata = scpipe.run(config, backend=backend).read()
+    np.testing.assert_allclose(adata.uns["pca"]["variance"], 1 / 39)
+    np.testing.assert_allclose(adata.varm["PCs"].T @ adata.varm["PCs"], np.eye(2), atol=1e-6)
+
+    twins = make_counts(315, 5).to_anndata()
+    points = np.random.default_rng(0).normal(size=(315, 10))
+    twins.obsm["X_pca"] = np.where(np.arange(315)[:, None] < 300, points, 30).astype("f4")
+    twins.write_h5ad(tmp_path / "twins.h5ad")
+    config = {"input": "twins.h5ad", "stages": ["neighbors", "umap"]}
+    assert np.isfinite(scpipe.run(config, backend=backend).read().obsm["X_umap"]).all()
+
+
+def test_tied_eigenvalues_among_many_genes(scpipe, tmp_path, backend):
+    source = counts_of(sparse.identity(4200, dtype="f4")).write(tmp_path / "eye.h5ad")
+    config = {"input": source, "output": {"x": "none"}, "stages": [{"pca": {"n_comps": 3}}]}
+    adata = scpipe.run(config, backend=backend).read()
+    np.testing.assert_allclose(adata.uns["pca"]["variance"], 1 / 4199, rtol=1e-5)

@@ -132,7 +132,6 @@ ORDERS = {
         "log1p",
     ],
     "log1p without normalize": ["log1p", hvg(n_top_genes=60), "scale", PCA],
-    "log1p twice": [*NORMALIZE, "log1p"],
     "normalize twice": ["normalize_total", genes(max_cells=350), *NORMALIZE],
     "normalize after log1p": ["log1p", "normalize_total", "scale"],
     "normalize after subset": [

@@ -258,3 +258,14 @@ def test_doublet_scores_come_with_each_sample_s_threshold(scpipe, counts_file):
     assert summary["groupings"][0]["qc"][-1]["upper"] == [0.1] * 3
     flagged = obs["predicted_doublet"].sum()
     assert summary["flags"] == [{"column": "predicted_doublet", "cells": flagged}]
+
+
+def test_a_filter_that_takes_most_of_a_sample_is_said_first(scpipe, tmp_path):
+    counts = make_counts(200, 50)
+    counts.obs["sample"] = ["old"] * 100 + ["young"] * 100
+    counts.obs["age"] = [70] * 60 + [30] * 140
+    stages = [{"qc_metrics": {"qc_vars": {"hb": "^HB"}}}, {"filter_cells": {"where": ["age < 50"]}}]
+    result = scpipe.run(with_report(counts.write(tmp_path / "a.h5ad"), stages), ranks=2)
+    first, other = summary_of(scpipe)["warnings"]
+    assert "40 of 100 cells of 'old'" in first and "young" not in first and "^HB" in other
+    assert first in result.warnings

@@ -453,9 +453,10 @@ TEST_ON_BOTH_BACKENDS(narrow, "a narrowed block is smaller and gives the same bi
     };
     const Line before = results();
     uint32_t shown = 0;
-    for (const CellSum& sum : c.lane->cell_sums(c.rows(c.view().counts()))) shown += sum.nonzero;
+    for (const CellSum& sum : c.lane->cell_sums(c.rows(c.view().of_source(0))))
+      shown += sum.nonzero;
     Buffer memory(backend.memory());
-    c.block = c.lane->narrow(c.rows(c.view().counts()), memory);
+    c.block = c.lane->narrow(c.rows(c.view().of_source(0)), memory);
     CHECK(c.block.entries == shown);
     CHECK(results() == before);
   });
