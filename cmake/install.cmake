@@ -5,7 +5,7 @@ option(SCPIPE_BUNDLE "Install the libraries that come from .deps/ with the progr
 install(TARGETS scpipe RUNTIME DESTINATION bin)
 install(DIRECTORY configs data DESTINATION share/scpipe)
 install(DIRECTORY docs DESTINATION share/doc/scpipe)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/scpipe)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION share/doc/scpipe)
 
 set(run_path ${SCPIPE_LIBRARY_FOLDERS})
 if(SCPIPE_BUNDLE AND EXISTS ${PROJECT_SOURCE_DIR}/.deps)

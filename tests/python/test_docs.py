@@ -16,7 +16,7 @@ import yaml
 from support.launch import PROGRAM, ROOT, Scpipe, mpirun
 from support.pages import PAGES, blocks, prose
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,8 @@ namespace {
 TEST_CASE("every stage has a section in the manual") {
   const std::filesystem::path docs = SCPIPE_DOCS;
   std::stringstream pages;
-  for (const char* name : {"stages", "statistics", "markers", "neighbors", "graphs"}) {
-    if (const std::ifstream page{(docs / name).concat(".md")}) pages << page.rdbuf();
-  }
+  for (const auto& page : std::filesystem::directory_iterator(docs / "stages"))
+    pages << std::ifstream(page.path()).rdbuf();
   for (const StageKind& kind : stage_kinds()) {
     CHECK_MESSAGE(pages.str().find("\n## " + kind.name + "\n") != std::string::npos, kind.name);
   }
