@@ -12,11 +12,12 @@
 #include "io/output/staging.hpp"
 #include "kernels/view.hpp"
 #include "pipeline/config/config.hpp"
-#include "pipeline/groups.hpp"
 #include "pipeline/reading.hpp"
 #include "pipeline/store/block_store.hpp"
 
 namespace scpipe {
+
+struct Groups;
 
 // What stages work on: an AnnData whose X is a view, spread over the ranks by cells.
 //

@@ -1,5 +1,7 @@
 #include "pipeline/preparation.hpp"
 
+#include <algorithm>
+
 #include "core/log.hpp"
 #include "core/log_output.hpp"
 #include "core/text.hpp"
@@ -33,7 +35,7 @@ std::optional<std::string> library_key(const InputConfig& config, const Input& i
 }  // namespace
 
 void Preparation::read_config(const std::filesystem::path& file, const Overrides& overrides) {
-  config = load_config(file, overrides, mistakes);
+  config = load_config(file, overrides, find_stage_name, mistakes);
   stages = configure_stages(config.stages, mistakes);
   for (const std::filesystem::path& path : {config.output.report, config.output.summary}) {
     if (!path.empty()) other_outputs.push_back(path);

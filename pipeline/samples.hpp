@@ -5,6 +5,7 @@
 
 #include "pipeline/account.hpp"
 #include "pipeline/analysis.hpp"
+#include "pipeline/groups.hpp"
 
 namespace scpipe {
 

@@ -236,7 +236,8 @@ fs::path OutputConfig::placed(const fs::path& file, const std::string& place) co
   return replaced_path && !is_flag(place) ? moved_along(file, *replaced_path, path) : file;
 }
 
-Config load_config(const fs::path& file, const Overrides& overrides, Mistakes& mistakes) {
+Config load_config(const fs::path& file, const Overrides& overrides, StageFinder find_name,
+                   Mistakes& mistakes) {
   ConfigNode root = read_yaml(file, mistakes);
   ConfigKeys keys;
   const SetFlags flags(overrides.settings, keys.top, mistakes);
@@ -244,7 +245,7 @@ Config load_config(const fs::path& file, const Overrides& overrides, Mistakes& m
   flags.apply_to_sections(root);
   keys.top.parse(root, "", mistakes);
   if (root.kind == Kind::scalar || root.kind == Kind::list) mistakes.throw_if_any();
-  flags.apply_to_stages(keys.stages);
+  flags.apply_to_stages(keys.stages, find_name);
   if (overrides.backend) {
     const ConfigNode flag{Kind::scalar, "--backend", "backend", *overrides.backend};
     keys.resources.parse({.kind = Kind::map, .children = {flag}}, "", mistakes);

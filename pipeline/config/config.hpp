@@ -90,10 +90,17 @@ struct Overrides {
   std::vector<std::string> settings;  // KEY=VALUE
 };
 
+struct StageName {
+  std::string name, alias;
+};
+
+// A stage's names by either of them; null if there is no such stage.
+using StageFinder = const StageName* (*)(const std::string&);
+
 // A file that can't be read as YAML is a UserError; all other faults go to `mistakes`. The stages'
 // names and options are checked by pipeline/stages/registry.hpp.
 Config load_config(const std::filesystem::path& file, const Overrides& overrides,
-                   Mistakes& mistakes);
+                   StageFinder find_name, Mistakes& mistakes);
 
 // The whole config as YAML that runs again, with every default spelled out and absolute paths.
 // The stages' options are written as they stand in `config`.

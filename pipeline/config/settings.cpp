@@ -10,7 +10,6 @@
 #include "pipeline/config/scalars.hpp"
 #include "pipeline/config/sections.hpp"
 #include "pipeline/config/yaml.hpp"
-#include "pipeline/stages/lookup.hpp"
 
 namespace scpipe {
 namespace {
@@ -109,12 +108,12 @@ struct StageNames {
   const std::string& own() const { return id.empty() ? numbered : id; }
 };
 
-std::vector<StageNames> name_stages(const std::vector<StageConfig>& stages) {
+std::vector<StageNames> name_stages(const std::vector<StageConfig>& stages, StageFinder find_name) {
   std::vector<StageNames> all;
   std::map<std::string, int> uses;
   for (const StageConfig& stage : stages) {
     StageNames& names = all.emplace_back(StageNames{stage.id, stage.name});
-    if (const StageKind* kind = find_stage_kind(stage.name)) {
+    if (const StageName* kind = find_name(stage.name)) {
       names = {stage.id, kind->name, kind->alias};
     }
     if (!stage.id.empty()) continue;
@@ -127,8 +126,8 @@ std::vector<StageNames> name_stages(const std::vector<StageConfig>& stages) {
 }
 
 [[noreturn]] void refuse_unknown(const std::string& word, const std::vector<StageNames>& stages,
-                                 const Options& top) {
-  if (find_stage_kind(word) != nullptr) {
+                                 const Options& top, StageFinder find_name) {
+  if (find_name(word) != nullptr) {
     throw UserError("the config has no stage {}; add it to the list of stages first", word);
   }
   std::vector<std::string> known;
@@ -144,8 +143,8 @@ std::vector<StageNames> name_stages(const std::vector<StageConfig>& stages) {
 // The stage's position, and the name by which `key` refers to it.
 std::pair<size_t, std::string> find_stage(const std::string& key,
                                           const std::vector<StageConfig>& stages,
-                                          const Options& top) {
-  const std::vector<StageNames> all = name_stages(stages);
+                                          const Options& top, StageFinder find_name) {
+  const std::vector<StageNames> all = name_stages(stages, find_name);
   std::optional<size_t> by_id;
   for (size_t i = 0; i < all.size(); ++i) {
     if (starts_at(key, all[i].id) && (!by_id || all[i].id.size() > all[*by_id].id.size()))
@@ -165,7 +164,7 @@ std::pair<size_t, std::string> find_stage(const std::string& key,
     meant.push_back(fmt::format("{} ({})", names.own(), stages[i].options.place));
     position = i;
   }
-  if (meant.empty()) refuse_unknown(word, all, top);
+  if (meant.empty()) refuse_unknown(word, all, top, find_name);
   if (meant.size() > 1) {
     throw UserError("the config has {} {} times; write {}", word, meant.size(),
                     fmt::join(meant, " or "));
@@ -208,10 +207,10 @@ void SetFlags::apply_to_sections(ConfigNode& root) const {
   }
 }
 
-void SetFlags::apply_to_stages(std::vector<StageConfig>& stages) const {
+void SetFlags::apply_to_stages(std::vector<StageConfig>& stages, StageFinder find_name) const {
   for (const Flag& flag : of_stages_) {
     try {
-      const auto [position, name] = find_stage(flag.key, stages, top_);
+      const auto [position, name] = find_stage(flag.key, stages, top_, find_name);
       assign(stages[position].options, nullptr, after(flag.key, name), flag.value);
     } catch (const UserError& error) {
       mistakes_.add(flag.value.place, error.what());

@@ -17,7 +17,7 @@ class SetFlags {
   SetFlags(const std::vector<std::string>& flags, const Options& top, Mistakes& mistakes);
 
   void apply_to_sections(ConfigNode& root) const;
-  void apply_to_stages(std::vector<StageConfig>& stages) const;
+  void apply_to_stages(std::vector<StageConfig>& stages, StageFinder find_name) const;
 
  private:
   struct Flag {

@@ -11,6 +11,7 @@
 #include "core/wire.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/config/scalars.hpp"
+#include "pipeline/groups.hpp"
 #include "pipeline/stages/stage.hpp"
 
 namespace scpipe {

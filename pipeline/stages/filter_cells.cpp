@@ -2,6 +2,7 @@
 
 #include "core/log.hpp"
 #include "core/log_output.hpp"
+#include "pipeline/groups.hpp"
 #include "pipeline/stages/filter_rules.hpp"
 
 namespace scpipe {

@@ -34,32 +34,39 @@ std::unique_ptr<Stage> make_aggregate();
 
 const std::vector<StageKind>& stage_kinds() {
   static const std::vector<StageKind> kinds{
-      {"qc_metrics", "calculate_qc_metrics", "Quality metrics for cells and genes",
+      {{"qc_metrics", "calculate_qc_metrics"},
+       "Quality metrics for cells and genes",
        make_qc_metrics},
-      {"filter_cells", "", "Keep the cells within bounds and conditions", make_filter_cells},
-      {"filter_genes", "", "Keep the genes within bounds and conditions", make_filter_genes},
-      {"flag_outliers", "", "Mark the cells that lie far from their group's median",
+      {{"filter_cells", ""}, "Keep the cells within bounds and conditions", make_filter_cells},
+      {{"filter_genes", ""}, "Keep the genes within bounds and conditions", make_filter_genes},
+      {{"flag_outliers", ""},
+       "Mark the cells that lie far from their group's median",
        make_flag_outliers},
-      {"annotate_obs", "", "Join a table to obs", make_annotate_obs},
-      {"scrublet", "", "Score each cell as a doublet", make_scrublet},
-      {"normalize_total", "", "Give every cell the same total", make_normalize_total},
-      {"log1p", "", "Take log(1 + x)", make_log1p},
-      {"highly_variable_genes", "hvg", "Find the variable genes", make_highly_variable_genes},
-      {"regress_out", "", "Take the effect of obs columns out of every gene", make_regress_out},
-      {"scale", "", "Give every gene zero mean and unit variance", make_scale},
-      {"pca", "", "Exact principal components", make_pca},
-      {"harmony", "", "Correct the components for batches", make_harmony},
-      {"kmeans", "", "Cluster the cells with k-means", make_kmeans},
-      {"neighbors", "", "Build the graph of nearest neighbours", make_neighbors},
-      {"leiden", "", "Cluster the graph with the Leiden algorithm", make_leiden},
-      {"umap", "", "Lay the graph out as a map", make_umap},
-      {"score_genes", "", "Score each cell for a list of genes", make_score_genes},
-      {"score_genes_cell_cycle", "", "Score each cell for S and G2M, and call its phase",
+      {{"annotate_obs", ""}, "Join a table to obs", make_annotate_obs},
+      {{"scrublet", ""}, "Score each cell as a doublet", make_scrublet},
+      {{"normalize_total", ""}, "Give every cell the same total", make_normalize_total},
+      {{"log1p", ""}, "Take log(1 + x)", make_log1p},
+      {{"highly_variable_genes", "hvg"}, "Find the variable genes", make_highly_variable_genes},
+      {{"regress_out", ""}, "Take the effect of obs columns out of every gene", make_regress_out},
+      {{"scale", ""}, "Give every gene zero mean and unit variance", make_scale},
+      {{"pca", ""}, "Exact principal components", make_pca},
+      {{"harmony", ""}, "Correct the components for batches", make_harmony},
+      {{"kmeans", ""}, "Cluster the cells with k-means", make_kmeans},
+      {{"neighbors", ""}, "Build the graph of nearest neighbours", make_neighbors},
+      {{"leiden", ""}, "Cluster the graph with the Leiden algorithm", make_leiden},
+      {{"umap", ""}, "Lay the graph out as a map", make_umap},
+      {{"score_genes", ""}, "Score each cell for a list of genes", make_score_genes},
+      {{"score_genes_cell_cycle", ""},
+       "Score each cell for S and G2M, and call its phase",
        make_score_genes_cell_cycle},
-      {"rank_genes_groups", "", "Find the marker genes of each group", make_rank_genes_groups},
-      {"aggregate", "", "Write each group's sums or means, as for pseudobulk", make_aggregate},
+      {{"rank_genes_groups", ""}, "Find the marker genes of each group", make_rank_genes_groups},
+      {{"aggregate", ""}, "Write each group's sums or means, as for pseudobulk", make_aggregate},
   };
   return kinds;
+}
+
+const StageName* find_stage_name(const std::string& name) {
+  return find_stage_kind(name);
 }
 
 std::vector<ConfiguredStage> configure_stages(const std::vector<StageConfig>& configs,

@@ -9,14 +9,13 @@
 
 namespace scpipe {
 
-struct StageKind {
-  std::string name;
-  std::string alias;
+struct StageKind : StageName {
   std::string summary;
   std::unique_ptr<Stage> (*make)();
 };
 
 const std::vector<StageKind>& stage_kinds();
+const StageName* find_stage_name(const std::string& name);
 
 struct ConfiguredStage {
   std::unique_ptr<Stage> stage;

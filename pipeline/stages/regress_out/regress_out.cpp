@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/log.hpp"
+#include "pipeline/groups.hpp"
 #include "pipeline/stages/regress_out/orthonormal_keys.hpp"
 #include "pipeline/stages/regress_out/residuals.hpp"
 #include "pipeline/stages/stage.hpp"

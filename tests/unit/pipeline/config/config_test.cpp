@@ -1,5 +1,6 @@
 #include "pipeline/config/config.hpp"
 
+#include "pipeline/stages/registry.hpp"
 #include "tests/unit/pipeline/config/messages.hpp"
 #include "tests/unit/pipeline/text_files.hpp"
 
@@ -11,7 +12,7 @@ namespace fs = std::filesystem;
 struct ConfigFile : TextFiles {
   Config load(const std::string& text, const Overrides& flags = {}) const {
     Mistakes mistakes;
-    Config config = load_config(write("c.yaml", text), flags, mistakes);
+    Config config = load_config(write("c.yaml", text), flags, find_stage_name, mistakes);
     mistakes.throw_if_any();
     return config;
   }
