@@ -1,4 +1,11 @@
+# The commands are a library, which the unit tests link too. This folder's own files parse the flags.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(scpipe ${sources})
-target_link_libraries(scpipe PRIVATE scpipe_pipeline CLI11::CLI11)
+file(GLOB flags CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${flags})
+add_library(scpipe_commands STATIC ${sources})
+target_link_libraries(scpipe_commands PUBLIC scpipe_pipeline)
+scpipe_precompile(scpipe_commands)
+
+add_executable(scpipe ${flags})
+target_link_libraries(scpipe PRIVATE scpipe_commands CLI11::CLI11)
 set_target_properties(scpipe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,10 +1,10 @@
 #include <map>
 #include <sstream>
 
+#include "app/check/check.hpp"
 #include "app/commands.hpp"
 #include "core/log_output.hpp"
 #include "core/terminal.hpp"
-#include "pipeline/check.hpp"
 #include "pipeline/run.hpp"
 
 namespace scpipe {

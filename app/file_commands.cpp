@@ -1,6 +1,6 @@
 #include "app/commands.hpp"
-#include "pipeline/init/init.hpp"
-#include "pipeline/inspect/inspect.hpp"
+#include "app/init/init.hpp"
+#include "app/inspect/inspect.hpp"
 
 namespace scpipe {
 namespace {

@@ -1,7 +1,7 @@
 #include "app/commands.hpp"
+#include "app/doctor/doctor.hpp"
+#include "app/reference/reference.hpp"
 #include "core/terminal.hpp"
-#include "pipeline/doctor/doctor.hpp"
-#include "pipeline/reference/reference.hpp"
 
 namespace scpipe {
 namespace {

@@ -1,8 +1,8 @@
 #include <memory>
 
 #include "app/commands.hpp"
+#include "app/simulate/simulation.hpp"
 #include "core/limits.hpp"
-#include "pipeline/simulate/simulation.hpp"
 
 namespace scpipe {
 

@@ -1,0 +1,195 @@
+#include "app/init/thresholds.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/text.hpp"
+
+namespace scpipe::init {
+namespace {
+
+using Cell = MatrixSample::Cell;
+using inspect::ColumnFacts;
+using inspect::FileFacts;
+
+constexpr int64_t kUsualMinGenes = 200;
+constexpr int64_t kUsualMinCells = 3;
+constexpr int64_t kMostBatches = 200;
+// The likeliest first, in lower case and without their punctuation.
+constexpr std::array kBatchNames{"batch",      "batchid",    "sample",    "sampleid",  "samplename",
+                                 "origident",  "library",    "libraryid", "channel",   "lane",
+                                 "donorid",    "donor",      "patientid", "patient",   "subject",
+                                 "individual", "replicate",  "plate",     "datasetid", "dataset",
+                                 "study",      "experiment", "stim"};
+
+double median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+double percent_mt(const Cell& cell) {
+  return cell.total > 0 ? 100 * cell.marked_total / cell.total : 0;
+}
+
+// A file's sampled cells, or one average cell where none was read whole.
+std::vector<Cell> cells_of(const InputChoice::Source& source) {
+  const MatrixSample& sample = source.matrix->sample;
+  if (!sample.cells.empty()) return sample.cells;
+  return {{.genes = sample.stored_values.value_or(0) / source.file->cells.value()}};
+}
+
+// About how many of the file's cells pass.
+template <typename Passes>
+double cells_that(const InputChoice::Source& source, const Passes& passes) {
+  const std::vector<Cell> cells = cells_of(source);
+  return static_cast<double>(std::count_if(cells.begin(), cells.end(), passes)) *
+         static_cast<double>(source.file->cells.value()) / static_cast<double>(cells.size());
+}
+
+void choose_min_genes(const InputChoice& input, Thresholds& chosen) {
+  constexpr double kShareOfMedian = 1.0 / 3;
+  constexpr double kCellsAmongDroplets = 200;
+  std::vector<double> genes;
+  double deep_cells = 0;
+  for (const InputChoice::Source& source : input.sources) {
+    for (const Cell& cell : cells_of(source)) {
+      if (cell.genes > 0) genes.push_back(static_cast<double>(cell.genes));
+    }
+    deep_cells +=
+        cells_that(source, [](const Cell& cell) { return cell.genes >= 2 * kUsualMinGenes; });
+  }
+  chosen.median_genes = std::llround(median(genes));
+  // In an unfiltered matrix most droplets are empty, and the median is theirs.
+  if (chosen.median_genes >= 3 * kUsualMinGenes / 2 || deep_cells >= kCellsAmongDroplets) {
+    chosen.min_genes = kUsualMinGenes;
+  } else {
+    const auto least =
+        static_cast<int64_t>(kShareOfMedian * static_cast<double>(chosen.median_genes));
+    chosen.min_genes = std::max<int64_t>(least / 5 * 5, 1);
+  }
+}
+
+void look_at_mt(const InputChoice& input, Thresholds& chosen) {
+  constexpr size_t kFewestCells = 20;
+  if (!input.has_counts() || !input.genes.mitochondrial) return;
+  std::vector<double> percents;
+  for (const InputChoice::Source& source : input.sources) {
+    if (!source.matrix->genes->mitochondrial) continue;
+    for (const Cell& cell : source.matrix->sample.cells) {
+      if (cell.genes >= chosen.min_genes) percents.push_back(percent_mt(cell));
+    }
+  }
+  if (percents.size() >= kFewestCells) chosen.median_percent_mt = median(percents);
+  chosen.cuts_mt =
+      chosen.median_percent_mt || input.cells >= static_cast<int64_t>(10 * kFewestCells);
+}
+
+// The most genes that any file has in so many cells.
+int64_t genes_in(const InputChoice& input, int64_t cells) {
+  int64_t most = 0;
+  for (const InputChoice::Source& source : input.sources) {
+    const MatrixSample& sample = source.matrix->sample;
+    const std::vector<int32_t>& counts = sample.cells_of_gene;
+    const bool saw_few_genes = !sample.is_whole && sample.cells.empty();
+    most = std::max(most, saw_few_genes
+                              ? std::ssize(counts) / 2
+                              : std::count_if(counts.begin(), counts.end(),
+                                              [&](int32_t count) { return count >= cells; }));
+  }
+  return std::min(most, std::ssize(input.genes.var.index));
+}
+
+const ColumnFacts* find_column(const FileFacts& file, const std::string& name) {
+  for (const ColumnFacts& column : file.obs) {
+    if (column.name == name) return &column;
+  }
+  return nullptr;
+}
+
+// Nothing unless every file has it, and in some file it tells cells apart.
+std::optional<Batches> batches_by(const std::string& name, const InputChoice& input) {
+  Batches batches{.column = name, .is_safe = true};
+  for (const InputChoice::Source& source : input.sources) {
+    const FileFacts& file = *source.file;
+    const ColumnFacts* column = find_column(file, name);
+    if (column == nullptr || 2 * column->distinct > file.obs_rows_read) return std::nullopt;
+    batches.count = std::max(batches.count, column->distinct);
+    batches.has_missing |= column->has_missing;
+    const bool saw_all = file.obs_rows_read == file.cells || column->categories == column->distinct;
+    batches.is_safe = batches.is_safe && saw_all && !column->has_missing &&
+                      column->smallest_group >= kFewestCellsInBatch &&
+                      column->distinct <= kMostBatches;
+  }
+  return batches.count > 1 ? std::optional(batches) : std::nullopt;
+}
+
+}  // namespace
+
+Thresholds choose_thresholds(const InputChoice& input) {
+  constexpr int64_t kCellsForUsualMinCells = 100;
+  constexpr int64_t kGenesForUsualMinCells = 50;
+  Thresholds chosen;
+  choose_min_genes(input, chosen);
+  if (!input.has_whole_cells()) chosen.min_genes = 0;
+  look_at_mt(input, chosen);
+
+  double passing = 0, sampled = 0;
+  for (const InputChoice::Source& source : input.sources) {
+    const double left =
+        cells_that(source, [&](const Cell& cell) { return cell.genes >= chosen.min_genes; });
+    chosen.files_are_large = chosen.files_are_large && left >= kFewestCellsInBatch;
+    passing += left;
+    sampled += static_cast<double>(source.file->cells.value());
+  }
+  chosen.cells_left = std::llround(passing / sampled * static_cast<double>(input.cells));
+  if (chosen.cells_left >= kCellsForUsualMinCells &&
+      genes_in(input, kUsualMinCells) >= kGenesForUsualMinCells) {
+    chosen.min_cells = kUsualMinCells;
+  }
+  chosen.genes_left = genes_in(input, chosen.min_cells);
+  return chosen;
+}
+
+Batches choose_batches(const std::vector<FileFacts>& files, const InputChoice& input,
+                       const Thresholds& thresholds) {
+  const bool saw_every_file = std::all_of(files.begin(), files.end(),
+                                          [](const FileFacts& file) { return file.is_sampled; });
+  for (const std::string_view likely : kBatchNames) {
+    for (const ColumnFacts& column : input.sources[0].file->obs) {
+      std::string name = lower_case(column.name);
+      std::erase_if(name,
+                    [](char letter) { return letter == '_' || letter == '.' || letter == ' '; });
+      std::optional<Batches> batches =
+          name == likely ? batches_by(column.name, input) : std::nullopt;
+      if (!batches) continue;
+      batches->is_safe = batches->is_safe && saw_every_file;
+      return *batches;
+    }
+  }
+  if (files.size() == 1) return {};
+  const bool all_are_large = std::all_of(files.begin(), files.end(), [](const FileFacts& file) {
+    return file.cells == 0 || file.cells >= kFewestCellsInBatch;
+  });
+  return {
+      .column = free_shard_key(input),
+      .count = std::ssize(files),
+      .is_safe = all_are_large && thresholds.files_are_large && std::ssize(files) <= kMostBatches};
+}
+
+std::string free_shard_key(const InputChoice& input) {
+  const auto is_taken = [&](const std::string& name) {
+    return std::any_of(input.sources.begin(), input.sources.end(), [&](const auto& source) {
+      return find_column(*source.file, name) != nullptr;
+    });
+  };
+  std::string name = "sample";
+  for (int number = 1; is_taken(name); ++number) {
+    name = number == 1 ? "file" : "file_" + std::to_string(number);
+  }
+  return name;
+}
+
+}  // namespace scpipe::init
