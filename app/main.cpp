@@ -7,7 +7,7 @@
 #include "app/commands.hpp"
 #include "core/terminal.hpp"
 #include "core/world.hpp"
-#include "pipeline/version.hpp"
+#include "pipeline/machine/version.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>

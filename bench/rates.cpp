@@ -10,7 +10,7 @@
 #include "core/stopwatch.hpp"
 #include "core/world.hpp"
 #include "kernels/backend_choice.hpp"
-#include "pipeline/resources.hpp"
+#include "pipeline/machine/resources.hpp"
 
 namespace scpipe {
 namespace {

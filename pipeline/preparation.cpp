@@ -5,9 +5,9 @@
 #include "core/log.hpp"
 #include "core/log_output.hpp"
 #include "core/text.hpp"
-#include "pipeline/account.hpp"
+#include "pipeline/engine/account.hpp"
 #include "pipeline/input/stored_results.hpp"
-#include "pipeline/resources.hpp"
+#include "pipeline/machine/resources.hpp"
 
 namespace scpipe {
 namespace {

@@ -7,14 +7,14 @@
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "kernels/backend_choice.hpp"
-#include "pipeline/executor.hpp"
-#include "pipeline/memory_budget.hpp"
+#include "pipeline/engine/executor.hpp"
+#include "pipeline/engine/memory_budget.hpp"
+#include "pipeline/machine/resources.hpp"
+#include "pipeline/methods/samples.hpp"
 #include "pipeline/output/earlier_set.hpp"
 #include "pipeline/output/provenance.hpp"
 #include "pipeline/preparation.hpp"
 #include "pipeline/report/report.hpp"
-#include "pipeline/resources.hpp"
-#include "pipeline/samples.hpp"
 
 namespace scpipe {
 namespace {

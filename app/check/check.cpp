@@ -10,10 +10,10 @@
 #include "core/text.hpp"
 #include "io/output/targets.hpp"
 #include "kernels/gpu_overhead.hpp"
-#include "pipeline/executor.hpp"
-#include "pipeline/memory_budget.hpp"
+#include "pipeline/engine/executor.hpp"
+#include "pipeline/engine/memory_budget.hpp"
+#include "pipeline/machine/resources.hpp"
 #include "pipeline/preparation.hpp"
-#include "pipeline/resources.hpp"
 
 namespace scpipe {
 namespace {

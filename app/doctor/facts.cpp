@@ -12,9 +12,9 @@
 #include "core/wire.hpp"
 #include "io/versions.hpp"
 #include "kernels/backend_choice.hpp"
-#include "pipeline/host.hpp"
-#include "pipeline/resources.hpp"
-#include "pipeline/version.hpp"
+#include "pipeline/machine/host.hpp"
+#include "pipeline/machine/resources.hpp"
+#include "pipeline/machine/version.hpp"
 
 namespace scpipe::doctor {
 namespace {

@@ -12,7 +12,7 @@
 #include "io/parquet/outline.hpp"
 #include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/shard_matrices.hpp"
-#include "pipeline/resources.hpp"
+#include "pipeline/machine/resources.hpp"
 
 namespace scpipe::inspect {
 namespace {

@@ -10,7 +10,7 @@
 #include "core/stopwatch.hpp"
 #include "io/h5ad_writer.hpp"
 #include "io/parquet/list_writer.hpp"
-#include "pipeline/resources.hpp"
+#include "pipeline/machine/resources.hpp"
 
 namespace scpipe::simulate {
 namespace {

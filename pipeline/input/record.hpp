@@ -8,7 +8,7 @@
 
 #include "io/shard.hpp"
 #include "pipeline/input/content.hpp"
-#include "pipeline/results.hpp"
+#include "pipeline/input/results.hpp"
 
 namespace scpipe {
 

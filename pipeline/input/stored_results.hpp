@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/input/input.hpp"
-#include "pipeline/results.hpp"
+#include "pipeline/input/results.hpp"
 
 namespace scpipe {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/h5ad_writer.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 
 namespace scpipe {
 

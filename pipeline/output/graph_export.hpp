@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "io/h5ad_writer.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 
 namespace scpipe {
 

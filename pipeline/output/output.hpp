@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "io/h5ad_writer.hpp"
-#include "pipeline/carry/carry.hpp"
+#include "pipeline/engine/plan.hpp"
+#include "pipeline/output/carry/carry.hpp"
 #include "pipeline/output/matrix_export.hpp"
-#include "pipeline/plan.hpp"
 
 namespace scpipe {
 

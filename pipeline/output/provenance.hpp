@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/analysis.hpp"
-#include "pipeline/plan.hpp"
+#include "pipeline/engine/analysis.hpp"
+#include "pipeline/engine/plan.hpp"
 
 namespace scpipe {
 

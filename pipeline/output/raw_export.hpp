@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "io/h5ad_writer.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 
 // The output's `raw`: unscaled values of more genes than X has, which is where scanpy's plots look
 // for a gene.

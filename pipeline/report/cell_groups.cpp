@@ -7,9 +7,9 @@
 #include "core/columns.hpp"
 #include "core/text.hpp"
 #include "core/wire.hpp"
-#include "pipeline/groups.hpp"
+#include "pipeline/methods/groups.hpp"
+#include "pipeline/methods/samples.hpp"
 #include "pipeline/report/lookup.hpp"
-#include "pipeline/samples.hpp"
 
 namespace scpipe::report {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/account.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/analysis.hpp"
 #include "pipeline/input/input.hpp"
 #include "pipeline/report/summary.hpp"
 

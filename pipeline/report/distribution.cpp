@@ -8,7 +8,7 @@
 
 #include "core/parallel.hpp"
 #include "core/wire.hpp"
-#include "pipeline/order_statistics.hpp"
+#include "pipeline/methods/order_statistics.hpp"
 #include "pipeline/report/lookup.hpp"
 
 namespace scpipe::report {

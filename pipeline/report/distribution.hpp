@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 #include "pipeline/report/cell_groups.hpp"
 #include "pipeline/report/metric_choice.hpp"
 #include "pipeline/report/points.hpp"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/account.hpp"
+#include "pipeline/engine/account.hpp"
 #include "pipeline/input/input.hpp"
 #include "pipeline/report/summary.hpp"
 

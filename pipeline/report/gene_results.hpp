@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/account.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/analysis.hpp"
 #include "pipeline/report/summary.hpp"
 
 // What var and uns hold. One rank can read it alone.

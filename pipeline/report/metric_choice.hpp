@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/account.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/analysis.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace scpipe::report {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "io/output/staging.hpp"
-#include "pipeline/account.hpp"
-#include "pipeline/executor.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/executor.hpp"
 
 namespace scpipe {
 

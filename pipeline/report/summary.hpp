@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/executor.hpp"
+#include "pipeline/engine/executor.hpp"
 
 // What is told of a run. docs/report.md describes each field; NaN stands for "no value".
 namespace scpipe::report {

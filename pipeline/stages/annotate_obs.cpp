@@ -11,8 +11,8 @@
 #include "core/wire.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/config/scalars.hpp"
-#include "pipeline/groups.hpp"
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe {
 namespace {

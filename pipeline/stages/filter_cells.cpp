@@ -2,8 +2,8 @@
 
 #include "core/log.hpp"
 #include "core/log_output.hpp"
-#include "pipeline/groups.hpp"
-#include "pipeline/stages/filter_rules.hpp"
+#include "pipeline/methods/filter_rules.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe {
 namespace {

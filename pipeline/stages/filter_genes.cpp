@@ -1,5 +1,5 @@
 #include "kernels/exact_sums.hpp"
-#include "pipeline/stages/filter_rules.hpp"
+#include "pipeline/methods/filter_rules.hpp"
 
 namespace scpipe {
 namespace {

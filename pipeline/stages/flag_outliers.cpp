@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "core/log.hpp"
-#include "pipeline/account.hpp"
-#include "pipeline/groups.hpp"
-#include "pipeline/order_statistics.hpp"
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/groups.hpp"
+#include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe {
 namespace {

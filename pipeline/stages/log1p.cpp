@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
 
 namespace scpipe {
 namespace {

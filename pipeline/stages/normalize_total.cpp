@@ -3,8 +3,8 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "kernels/exact_sums.hpp"
-#include "pipeline/order_statistics.hpp"
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipeline/config/config.hpp"
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
 
 namespace scpipe {
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "pipeline/gene_moments.hpp"
-#include "pipeline/stages/regress_out/residuals.hpp"
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/gene_moments.hpp"
+#include "pipeline/methods/residuals.hpp"
 
 namespace scpipe {
 namespace {

@@ -10,10 +10,10 @@
 #include "core/progress.hpp"
 #include "core/text.hpp"
 #include "io/h5ad_writer.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/aggregate/combinations.hpp"
 #include "pipeline/stages/aggregate/group_sums.hpp"
-#include "pipeline/stages/stage.hpp"
-#include "pipeline/stages/value_choice.hpp"
 
 namespace scpipe {
 namespace aggregate {

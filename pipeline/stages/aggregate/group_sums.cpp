@@ -5,7 +5,7 @@
 
 #include "kernels/aggregate/count_sums.hpp"
 #include "kernels/grid.hpp"
-#include "pipeline/gene_moments.hpp"
+#include "pipeline/methods/gene_moments.hpp"
 
 namespace scpipe::aggregate {
 

@@ -6,7 +6,7 @@
 
 #include "kernels/backend_array.hpp"
 #include "kernels/exact_sums.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 
 namespace scpipe::aggregate {
 

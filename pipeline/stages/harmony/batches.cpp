@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
-#include "pipeline/groups.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe::harmony {
 namespace {

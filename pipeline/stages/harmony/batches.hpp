@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "kernels/harmony/design.hpp"
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 #include "pipeline/stages/harmony/settings.hpp"
 
 namespace scpipe::harmony {

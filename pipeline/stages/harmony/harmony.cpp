@@ -3,9 +3,9 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "pipeline/account.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/methods/representation.hpp"
 #include "pipeline/stages/harmony/integration.hpp"
-#include "pipeline/stages/representation.hpp"
 
 namespace scpipe {
 namespace harmony {

@@ -9,8 +9,8 @@
 #include "core/progress.hpp"
 #include "core/text.hpp"
 #include "kernels/harmony/ridge.hpp"
+#include "pipeline/methods/kmeans/lloyd.hpp"
 #include "pipeline/stages/harmony/soft_clusters.hpp"
-#include "pipeline/stages/kmeans/lloyd.hpp"
 
 namespace scpipe::harmony {
 namespace {

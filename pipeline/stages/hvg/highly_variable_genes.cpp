@@ -4,11 +4,11 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
-#include "pipeline/account.hpp"
-#include "pipeline/stages/hvg/dispersion.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/variable_genes/dispersion.hpp"
 #include "pipeline/stages/hvg/pearson.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
-#include "pipeline/stages/stage.hpp"
 
 namespace scpipe {
 namespace hvg {

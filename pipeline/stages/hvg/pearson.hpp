@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "pipeline/engine/step.hpp"
 #include "pipeline/stages/hvg/work.hpp"
-#include "pipeline/step.hpp"
 
 // The flavor pearson_residuals: the variance of each gene's clipped residuals from a model in which
 // it has the same share of every cell's counts.

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "kernels/loess.hpp"
-#include "pipeline/order_statistics.hpp"
+#include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe::hvg {
 namespace {

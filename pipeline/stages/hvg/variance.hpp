@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "pipeline/stages/hvg/batch.hpp"
-#include "pipeline/stages/hvg/settings.hpp"
+#include "pipeline/methods/variable_genes/batch.hpp"
+#include "pipeline/methods/variable_genes/settings.hpp"
 
 // The seurat_v3 flavors: each gene's variance against what a loess fit expects of its mean.
 namespace scpipe::hvg {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/stages/hvg/batch.hpp"
-#include "pipeline/stages/hvg/settings.hpp"
+#include "pipeline/methods/variable_genes/batch.hpp"
+#include "pipeline/methods/variable_genes/settings.hpp"
 
 namespace scpipe::hvg {
 

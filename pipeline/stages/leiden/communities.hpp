@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/stages/graph/graph.hpp"
+#include "pipeline/methods/graph/graph.hpp"
 
 namespace scpipe::leiden {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/groups.hpp"
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe::leiden {
 

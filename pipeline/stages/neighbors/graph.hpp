@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/element.hpp"
-#include "pipeline/stages/neighbors/search.hpp"
+#include "pipeline/methods/search/search.hpp"
 
 namespace scpipe::neighbors {
 

@@ -1,8 +1,8 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
+#include "pipeline/methods/representation.hpp"
 #include "pipeline/stages/neighbors/graph.hpp"
-#include "pipeline/stages/representation.hpp"
 
 namespace scpipe {
 namespace neighbors {

@@ -8,7 +8,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/output/legal_text.hpp"
-#include "pipeline/groups.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe::markers {
 namespace {

@@ -2,11 +2,11 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/account.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/rank_genes_groups/means.hpp"
 #include "pipeline/stages/rank_genes_groups/wilcoxon.hpp"
-#include "pipeline/stages/stage.hpp"
-#include "pipeline/stages/value_choice.hpp"
 
 namespace scpipe {
 namespace markers {

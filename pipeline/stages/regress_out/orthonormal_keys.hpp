@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/analysis.hpp"
+#include "pipeline/engine/analysis.hpp"
 
 namespace scpipe::regress {
 

@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "core/log.hpp"
-#include "pipeline/groups.hpp"
+#include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/groups.hpp"
+#include "pipeline/methods/residuals.hpp"
 #include "pipeline/stages/regress_out/orthonormal_keys.hpp"
-#include "pipeline/stages/regress_out/residuals.hpp"
-#include "pipeline/stages/stage.hpp"
 
 namespace scpipe {
 namespace regress {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/stages/stage.hpp"
+#include "pipeline/engine/stage.hpp"
 
 namespace scpipe::score {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/score_genes/controls.hpp"
 #include "pipeline/stages/score_genes/gene_list.hpp"
-#include "pipeline/stages/value_choice.hpp"
 
 namespace scpipe::score {
 

@@ -2,7 +2,7 @@
 
 #include "core/log.hpp"
 #include "core/parallel.hpp"
-#include "pipeline/gene_moments.hpp"
+#include "pipeline/methods/gene_moments.hpp"
 
 namespace scpipe::scrublet {
 namespace {

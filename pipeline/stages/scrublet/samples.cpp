@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "pipeline/order_statistics.hpp"
-#include "pipeline/stages/hvg/dispersion.hpp"
+#include "pipeline/methods/order_statistics.hpp"
+#include "pipeline/methods/variable_genes/dispersion.hpp"
 
 namespace scpipe::scrublet {
 namespace {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/analysis.hpp"
-#include "pipeline/groups.hpp"
+#include "pipeline/engine/analysis.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe::scrublet {
 

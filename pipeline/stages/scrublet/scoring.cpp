@@ -2,7 +2,7 @@
 
 #include "core/log.hpp"
 #include "kernels/neighbors/doublets.hpp"
-#include "pipeline/stages/neighbors/search.hpp"
+#include "pipeline/methods/search/search.hpp"
 
 namespace scpipe::scrublet {
 namespace {

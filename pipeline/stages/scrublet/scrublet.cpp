@@ -1,9 +1,9 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/account.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/stage.hpp"
 #include "pipeline/stages/scrublet/outcomes.hpp"
 #include "pipeline/stages/scrublet/scoring.hpp"
-#include "pipeline/stages/stage.hpp"
 
 namespace scpipe {
 namespace scrublet {

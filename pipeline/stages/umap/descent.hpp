@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "kernels/graph/layout.hpp"
-#include "pipeline/stages/graph/graph.hpp"
+#include "pipeline/methods/graph/graph.hpp"
 
 namespace scpipe::umap {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "pipeline/account.hpp"
-#include "pipeline/stages/graph/graph_choice.hpp"
-#include "pipeline/stages/graph/root_share.hpp"
+#include "pipeline/engine/account.hpp"
+#include "pipeline/methods/graph/graph_choice.hpp"
+#include "pipeline/methods/graph/root_share.hpp"
 #include "pipeline/stages/umap/curve.hpp"
 #include "pipeline/stages/umap/descent.hpp"
 #include "pipeline/stages/umap/spectral.hpp"

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "kernels/graph/layout.hpp"
-#include "pipeline/stages/graph/undirected.hpp"
+#include "pipeline/methods/graph/undirected.hpp"
 #include "tests/unit/kernels/both_backends.hpp"
 
 namespace scpipe::graph {

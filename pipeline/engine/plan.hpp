@@ -1,0 +1,170 @@
+#pragma once
+
+#include <any>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/config/node.hpp"
+#include "pipeline/engine/step.hpp"
+#include "pipeline/engine/value_plan.hpp"
+#include "pipeline/input/results.hpp"
+
+namespace scpipe {
+
+struct Account;
+
+// What will be there when a stage runs, as far as the config and the inputs' headers tell. Each
+// stage checks its needs against it, and adds what it yields.
+struct Forecast {
+  // The input's own columns, and empty ones of the right kind for those that stages make.
+  Table obs, var;
+  std::map<std::string, std::optional<int64_t>> obsm_widths;
+  std::map<std::string, bool> obsp_is_made;
+  // What the input's uns holds, and a stand-in for each entry that later stages ask about.
+  Mapping uns;
+  Results results;
+  // Columns of var that say nothing of the genes that only raw has.
+  std::set<std::string> partial_var;
+  int64_t most_cells = 0;
+  int64_t local_cells = 0;
+  int64_t most_genes = 0;
+  // For estimates of size, where the config lets them be guessed.
+  std::optional<int64_t> likely_genes, variable_genes;
+  int ranks = 1;
+  bool has_matrix = true;
+  // If the shards are several libraries: the obs column that names them, which may be none.
+  std::optional<std::string> library_key;
+
+  void set_obs(const std::string& name, Column column);
+  void add_obs(const std::string& name, DType type);
+  void add_var(const std::string& name, DType type);
+  // Whether a stage makes this column, so that it is whole only when that stage has finished.
+  bool is_made(const std::shared_ptr<const Column>& column) const;
+
+  // The input's own columns, even after stages have replaced them.
+  std::vector<std::shared_ptr<const Column>> input_columns;
+};
+
+struct PlannedStep {
+  std::unique_ptr<Step> step;
+  Schedule schedule;
+  size_t stage = 0;  // in Plan::labels
+};
+
+// Steps that share a pass.
+using PlannedPass = std::vector<PlannedStep>;
+
+// A run's steps in order, and its memory needs. Stages add to it; it reads no matrix.
+class Plan {
+ public:
+  // Work that rank 0 does alone, and what it holds for that if no filter drops a cell.
+  struct LoneWork {
+    std::string stage;
+    Memory memory;
+  };
+
+  // `fingerprint` is the input's.
+  Plan(Forecast start, const Input& input, std::string fingerprint, Mistakes& mistakes);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+
+  // What follows belongs to this stage, whose options stand in `node`.
+  void begin_stage(std::string kind, std::string label, const ConfigNode& node);
+  void begin_output(const ConfigNode& node);
+  bool is_at_a_stage() const { return !is_at_output_; }
+
+  void add(std::unique_ptr<Step> step, Schedule schedule);
+  // A step that only prepares.
+  void then(std::function<void(Analysis&)> prepare);
+  // Starts something, such as loading a library, that should be ready when the stage comes.
+  void before_the_run(std::function<void(Analysis&)> start);
+  // The steps added so far change which cells and genes there are, or the matrix's values.
+  void changes_shape();
+  void changes_values();
+  // Adds a step as early as the shape and these values are final.
+  void add_when_final(std::optional<Values> which, std::unique_ptr<Step> step, Schedule schedule);
+
+  // So that neighbouring stages of a kind can share a step.
+  void leave_for_next_stage(std::any note) { for_next_stage_ = std::move(note); }
+  const std::any& left_by_last_stage() const { return from_last_stage_; }
+
+  // This stage sets a key of uns. Replacing the entry of another kind of stage brings a warning.
+  void writes_uns(const std::string& key);
+
+  // The stage reads a result such as "obsm/X_pca". It is a mistake if the result means nothing, or
+  // if it is outdated and the config doesn't name it.
+  void reads(std::string_view option, const std::string& key, bool is_named);
+  // For a source that any state of it will serve.
+  void depends_on(const std::string& key) { sources_.push_back(key); }
+  // It makes one from those, perhaps as a batch-corrected copy of another.
+  void makes(const std::string& key, const std::string& corrects = {});
+
+  // Results that stay until the end.
+  void holds_for_each_cell(int64_t bytes) { bytes_per_cell_ += bytes; }
+  // The least that one step will reserve while it runs.
+  void works_in(Memory least);
+  // The same, where a back end with a GPU needs more.
+  void works_on_gpu_in(Memory least);
+  void works_alone_in(Memory most) { lone_work_.push_back({labels_.back(), most}); }
+
+  // What this stage did, as a sentence for the methods of a paper.
+  void describe(std::string sentence);
+  // What else the report should know of it.
+  Account& account() const { return *account_; }
+
+  // A fault of this stage's option, or of the stage if it wasn't given.
+  void mistake(std::string_view option, const std::string& message);
+  // The same for what is allowed, but may not be meant.
+  void warn(std::string_view option, const std::string& message) const;
+  // The column, or null after a mistake that suggests another.
+  std::shared_ptr<const Column> need_obs(std::string_view option, const std::string& name);
+  std::shared_ptr<const Column> need_var(std::string_view option, const std::string& name);
+  // Whether obsp will have the graph. One of the input's is loaded only if a stage asks for it.
+  bool need_obsp(std::string_view option, const std::string& name);
+
+  int64_t bytes_per_cell() const { return bytes_per_cell_; }
+  bool iterates() const;
+  Memory workspace(bool has_device) const;
+  const std::vector<LoneWork>& lone_work() const { return lone_work_; }
+  const std::set<std::string>& needed_obsp() const { return needed_obsp_; }
+  // Of the input and the stages so far.
+  const std::string& fingerprint() const { return fingerprint_; }
+  const std::vector<std::string>& labels() const { return labels_; }
+  // Groups the steps into as few passes as their schedules allow, and gives them up.
+  std::vector<PlannedPass> take_passes();
+
+  // Of the forecast, only `results` outlasts take_passes().
+  Forecast forecast;
+  ValuePlan values;
+
+ private:
+  std::shared_ptr<const Column> need_column(const Table& table, const char* table_name,
+                                            std::string_view option, const std::string& name);
+
+  Mistakes& mistakes_;
+  std::string kind_;
+  const ConfigNode* node_ = nullptr;
+  std::vector<std::string> labels_;
+  std::vector<PlannedStep> early_steps_, steps_;
+  // How many steps come before each is final.
+  size_t shape_final_ = 0, unscaled_final_ = 0, values_final_ = 0;
+  int64_t bytes_per_cell_ = 0;
+  Memory workspace_, gpu_workspace_;
+  std::vector<LoneWork> lone_work_;
+  std::set<std::string> needed_obsp_;
+  std::map<std::string, std::string> kind_behind_uns_;
+  std::string fingerprint_;
+  std::vector<std::string> sources_;  // the results that this stage reads
+  bool is_at_output_ = false;
+  std::any from_last_stage_, for_next_stage_;
+  std::shared_ptr<Account> account_;
+};
+
+bool reads_matrix(const PlannedPass& pass);
+
+}  // namespace scpipe

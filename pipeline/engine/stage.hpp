@@ -1,0 +1,24 @@
+#pragma once
+
+#include "pipeline/config/options.hpp"
+#include "pipeline/engine/plan.hpp"
+
+namespace scpipe {
+
+// One entry of the config's list. It knows no back end, file format or number of ranks. It lives
+// for the whole run, so its steps may refer to it.
+class Stage {
+ public:
+  virtual ~Stage() = default;
+
+  // Binds each option to a member that holds its default.
+  virtual void declare(Options& options) = 0;
+  // Once the options are read from `node`: reports what is wrong with them whatever the input.
+  virtual void check(const ConfigNode& /*node*/, Mistakes& /*mistakes*/) {}
+  // The files that it reads, which no output may replace.
+  virtual std::vector<std::filesystem::path> inputs() const { return {}; }
+  // Checks its needs against the forecast, adds what it yields to it, and adds its steps.
+  virtual void plan(Plan& plan) = 0;
+};
+
+}  // namespace scpipe

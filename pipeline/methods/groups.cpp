@@ -1,0 +1,71 @@
+#include "pipeline/methods/groups.hpp"
+
+#include <map>
+
+#include "core/wire.hpp"
+
+namespace scpipe {
+namespace {
+
+Groups by_category(const Column& column, Communicator& ranks) {
+  const auto codes = column.values.as<int32_t>();
+  std::vector<int64_t> occurs(column.categories->size());
+  for (const int32_t code : codes) {
+    if (code >= 0) occurs[code] = 1;
+  }
+  ranks.all_reduce(occurs, Communicator::Reduction::max);
+
+  Groups groups;
+  std::vector<int32_t> group_of_code(occurs.size());
+  for (size_t code = 0; code < occurs.size(); ++code) {
+    group_of_code[code] = groups.count() - 1;
+    if (occurs[code] != 0) groups.names.push_back(column.categories->to_text(code));
+  }
+  groups.of_cell.reserve(codes.size());
+  for (const int32_t code : codes) {
+    groups.of_cell.push_back(code < 0 ? groups.count() - 1 : group_of_code[code]);
+  }
+  return groups;
+}
+
+Groups by_text(const Column& column, Communicator& ranks) {
+  std::map<std::string, int32_t> group_of_text;
+  for (size_t cell = 0; cell < column.size(); ++cell) {
+    if (!column.is_missing(cell)) group_of_text.try_emplace(column.to_text(cell));
+  }
+  std::vector<std::string> mine;
+  mine.reserve(group_of_text.size());
+  for (const auto& entry : group_of_text) mine.push_back(entry.first);
+  for (std::string& text : all_gather_values(ranks, std::move(mine))) {
+    group_of_text.try_emplace(std::move(text));
+  }
+
+  Groups groups;
+  for (auto& [text, group] : group_of_text) {
+    group = groups.count() - 1;
+    groups.names.push_back(text);
+  }
+  groups.of_cell.reserve(column.size());
+  for (size_t cell = 0; cell < column.size(); ++cell) {
+    groups.of_cell.push_back(column.is_missing(cell) ? groups.count() - 1
+                                                     : group_of_text.at(column.to_text(cell)));
+  }
+  return groups;
+}
+
+}  // namespace
+
+Groups Groups::by(const Column& column, Communicator& ranks) {
+  return column.kind == Column::Kind::categorical ? by_category(column, ranks)
+                                                  : by_text(column, ranks);
+}
+
+std::vector<int64_t> Groups::sizes(const Mask& cells, Communicator& ranks) const {
+  std::vector<int64_t> counts(count());
+  for (size_t cell = 0; cell < cells.size(); ++cell)
+    counts[of_cell[cell]] += cells[cell] != 0 ? 1 : 0;
+  ranks.all_reduce(counts, Communicator::Reduction::sum);
+  return counts;
+}
+
+}  // namespace scpipe

@@ -1,0 +1,217 @@
+#include "pipeline/methods/variable_genes/dispersion.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "pipeline/methods/order_statistics.hpp"
+
+namespace scpipe::hvg {
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+// The median absolute deviation of a standard normal distribution.
+constexpr double kNormalMad = 0.6744897501960817;
+
+struct Gene {
+  double mean = 0;
+  double dispersion = 0;
+  double normalised = 0;
+  bool chosen = false;
+};
+
+// The upper edges of all bins but the last.
+std::vector<double> bin_edges(std::vector<double> means, const Batch& batch,
+                              const Settings& settings) {
+  std::sort(means.begin(), means.end());
+  std::vector<double> edges;
+  if (settings.flavor == "seurat") {
+    const double width = (means.back() - means.front()) / static_cast<double>(settings.n_bins);
+    for (int64_t bin = 1; bin < settings.n_bins; ++bin) {
+      edges.push_back(static_cast<double>(bin) * width + means.front());
+    }
+    return edges;
+  }
+  for (int percent = 10; percent <= 100; percent += 5) {
+    edges.push_back(percentile_of_sorted(means, percent));
+  }
+  if (std::adjacent_find(edges.begin(), edges.end()) != edges.end()) {
+    throw UserError(
+        "highly_variable_genes: too many genes{} have the same mean for the bins of "
+        "flavor cell_ranger; put filter_genes (with min_cells) first, or use flavor seurat",
+        batch.in_batch);
+  }
+  return edges;
+}
+
+struct Spread {
+  double centre = kNan;
+  double deviation = kNan;
+};
+
+Spread spread_of(std::vector<double> dispersions, const Settings& settings) {
+  if (dispersions.empty()) return {};
+  std::sort(dispersions.begin(), dispersions.end());
+  if (settings.flavor == "cell_ranger") {
+    const double median = median_of_sorted(dispersions);
+    for (double& value : dispersions) value = std::abs(value - median) / kNormalMad;
+    std::sort(dispersions.begin(), dispersions.end());
+    return {median, median_of_sorted(dispersions)};
+  }
+  if (dispersions.size() == 1) return {0, dispersions[0]};  // Seurat gives a lone gene 1
+  if (dispersions.front() == dispersions.back()) return {dispersions[0], 0};
+  const auto count = static_cast<double>(dispersions.size());
+  const double mean = std::accumulate(dispersions.begin(), dispersions.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : dispersions) squares += (value - mean) * (value - mean);
+  return {mean, std::sqrt(squares / (count - 1))};
+}
+
+bool within_cutoffs(const Gene& gene, const Settings& settings) {
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  const double normalised =
+      std::isnan(gene.normalised) ? 0 : std::clamp(gene.normalised, -kLargest, kLargest);
+  return gene.mean > settings.min_mean && gene.mean < settings.max_mean &&
+         normalised > settings.min_disp && normalised < settings.max_disp;
+}
+
+void choose(std::vector<Gene>& genes, const Batch& batch, const Settings& settings) {
+  if (!settings.n_top_genes) {
+    for (Gene& gene : genes) gene.chosen = within_cutoffs(gene, settings);
+    return;
+  }
+  std::vector<double> ranked;
+  for (const Gene& gene : genes) {
+    if (!std::isnan(gene.normalised)) ranked.push_back(gene.normalised);
+  }
+  const size_t count = std::min<size_t>(*settings.n_top_genes, ranked.size());
+  if (count < static_cast<size_t>(*settings.n_top_genes)) {
+    log::warn(
+        "highly_variable_genes: n_top_genes is {}, but only {} genes{} have a finite dispersion",
+        *settings.n_top_genes, count, batch.in_batch);
+  }
+  if (count == 0) return;
+  std::sort(ranked.begin(), ranked.end(), std::greater());
+  for (Gene& gene : genes) gene.chosen = gene.normalised >= ranked[count - 1];
+}
+
+// Genes that are left out as unexpressed have zeros.
+std::vector<Gene> rate_batch(const Batch& batch, const Settings& settings) {
+  const Moments& moments = batch.moments;
+  const bool skip_unexpressed = settings.batch_key || settings.filter_unexpressed_genes;
+  std::vector<size_t> columns;
+  std::vector<Gene> genes;
+  std::vector<double> means;
+  for (size_t column = 0; column < moments.sums.size(); ++column) {
+    if (skip_unexpressed && moments.squares[column] == 0) continue;
+    Gene gene{.mean = moments.mean(column) == 0 ? 1e-12 : moments.mean(column)};
+    gene.dispersion = moments.variance(column) / gene.mean;
+    if (settings.flavor == "seurat") {
+      gene.dispersion = gene.dispersion == 0 ? kNan : std::log(gene.dispersion);
+      gene.mean = std::log1p(gene.mean);
+    }
+    columns.push_back(column);
+    genes.push_back(gene);
+    means.push_back(gene.mean);
+  }
+  std::vector<Gene> by_column(moments.sums.size());
+  if (genes.empty()) return by_column;
+
+  const std::vector<double> edges = bin_edges(means, batch, settings);
+  const auto bin_of = [&](const Gene& gene) {
+    return std::lower_bound(edges.begin(), edges.end(), gene.mean) - edges.begin();
+  };
+  std::vector<std::vector<double>> binned(edges.size() + 1);
+  for (const Gene& gene : genes) {
+    if (!std::isnan(gene.dispersion)) binned[bin_of(gene)].push_back(gene.dispersion);
+  }
+  std::vector<Spread> spreads;
+  spreads.reserve(binned.size());
+  for (std::vector<double>& bin : binned) spreads.push_back(spread_of(std::move(bin), settings));
+  for (Gene& gene : genes) {
+    const Spread& spread = spreads[bin_of(gene)];
+    gene.normalised = (gene.dispersion - spread.centre) / spread.deviation;
+  }
+  choose(genes, batch, settings);
+  for (size_t i = 0; i < genes.size(); ++i) by_column[columns[i]] = genes[i];
+  return by_column;
+}
+
+// As pandas takes it: of the values that aren't NaN.
+double mean_over_batches(const std::vector<std::vector<Gene>>& rated, size_t column,
+                         double Gene::*field) {
+  double sum = 0;
+  double count = 0;
+  for (const std::vector<Gene>& batch : rated) {
+    if (std::isnan(batch[column].*field)) continue;
+    sum += batch[column].*field;
+    ++count;
+  }
+  return count == 0 ? kNan : sum / count;
+}
+
+// Genes that more batches chose come first, and among those the more dispersed.
+std::vector<Gene> merge_batches(const std::vector<std::vector<Gene>>& rated,
+                                const std::vector<double>& votes,
+                                const std::vector<std::string_view>& names,
+                                const Settings& settings) {
+  std::vector<Gene> genes(names.size());
+  for (size_t column = 0; column < genes.size(); ++column) {
+    for (const auto field : {&Gene::mean, &Gene::dispersion, &Gene::normalised}) {
+      genes[column].*field = mean_over_batches(rated, column, field);
+    }
+  }
+  if (!settings.n_top_genes) {
+    for (Gene& gene : genes) {
+      if (std::isnan(gene.normalised)) gene.normalised = 0;
+      gene.chosen = within_cutoffs(gene, settings);
+    }
+    return genes;
+  }
+  const auto key = [&](size_t column) {
+    const double normalised = genes[column].normalised;
+    const bool missing = std::isnan(normalised);
+    return std::tuple(-votes[column], missing, missing ? 0 : -normalised, names[column]);
+  };
+  std::vector<size_t> order(genes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(a) < key(b); });
+  order.resize(std::min<size_t>(order.size(), *settings.n_top_genes));
+  for (const size_t column : order) genes[column].chosen = true;
+  return genes;
+}
+
+}  // namespace
+
+Results by_dispersion(const std::vector<Batch>& batches, const std::vector<std::string_view>& names,
+                      const Settings& settings) {
+  std::vector<std::vector<Gene>> rated;
+  std::vector<double> votes(names.size());
+  for (const Batch& batch : batches) {
+    const std::vector<Gene>& genes = rated.emplace_back(rate_batch(batch, settings));
+    for (size_t column = 0; column < votes.size(); ++column)
+      votes[column] += genes[column].chosen ? 1 : 0;
+  }
+
+  Results results{{"highly_variable", DType::boolean},
+                  {"means"},
+                  {"dispersions"},
+                  {"dispersions_norm", DType::f32}};
+  for (const Gene& gene :
+       settings.batch_key ? merge_batches(rated, votes, names, settings) : rated[0]) {
+    results[0].values.push_back(gene.chosen ? 1 : 0);
+    results[1].values.push_back(gene.mean);
+    results[2].values.push_back(gene.dispersion);
+    results[3].values.push_back(gene.normalised);
+  }
+  if (settings.batch_key) {
+    results.push_back({"highly_variable_nbatches", DType::i64, votes});
+    for (double& count : votes) count = count == static_cast<double>(batches.size()) ? 1 : 0;
+    results.push_back({"highly_variable_intersection", DType::boolean, votes});
+  }
+  return results;
+}
+
+}  // namespace scpipe::hvg

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/output/carry/matrix_copy.hpp"
+#include "pipeline/output/carry/shared_elements.hpp"
+
+namespace scpipe::carry {
+
+// Antibodies, hashtags, guides or peaks: a matrix in obsm, with a table of its columns in uns.
+struct Features {
+  MatrixCopy counts;
+  Table var;
+  GeneAxis axis;
+
+  std::string name() const { return counts.key().name(); }
+};
+
+// Collective. The kinds that any shard has, each with all shards' features. A shard has zeros for
+// those that it lacks.
+std::vector<Features> find_features(Context& context);
+
+}  // namespace scpipe::carry

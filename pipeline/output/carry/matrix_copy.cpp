@@ -1,0 +1,281 @@
+#include "pipeline/output/carry/matrix_copy.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/columns.hpp"
+#include "core/error.hpp"
+#include "core/parallel.hpp"
+#include "io/value_sample.hpp"
+#include "pipeline/input/blocks.hpp"
+#include "pipeline/input/piece_reader.hpp"
+
+namespace scpipe::carry {
+namespace {
+
+constexpr int64_t kChunkEntries = 1 << 18;
+
+// Rows that one thread copies at once.
+struct Chunk {
+  size_t piece = 0;
+  Range cells;            // among this rank's
+  int64_t first_row = 0;  // among those that this rank writes
+};
+
+// Some rows in the output's columns and type.
+class RowBuffer {
+ public:
+  RowBuffer(DType type, std::optional<int64_t> dense_columns, bool sorts)
+      : type_(type), dense_columns_(dense_columns), sorts_(sorts) {}
+
+  void clear() {
+    columns_.clear();
+    values_.clear();
+  }
+  std::span<const int32_t> columns() const { return columns_; }
+  TypedSpan values() const { return {values_.data(), values_.size() / size_of(type_), type_}; }
+
+  // Finds the row's entries that the output has, and returns their number.
+  size_t select(int64_t row, const TypedSpan* genes, TypedSpan values, const GeneMap& map) {
+    entries_.clear();
+    const auto add = [&](int64_t column, size_t entry) {
+      if (column < 0 || column >= std::ssize(map)) {
+        throw BadRow(
+            row, fmt::format("index {} is outside the matrix's {} columns", column, map.size()));
+      }
+      if (map[column] >= 0) entries_.emplace_back(map[column], entry);
+    };
+    const TypedSpan& scanned = genes != nullptr ? *genes : values;
+    with_type(scanned.type, [&](auto zero) {
+      const auto numbers = scanned.as<decltype(zero)>();
+      for (size_t i = 0; i < numbers.size(); ++i) {
+        if (genes != nullptr) {
+          add(numbers[i] >= zero && static_cast<double>(numbers[i]) < 1e18
+                  ? static_cast<int64_t>(numbers[i])
+                  : -1,
+              i);
+        } else if (dense_columns_ || numbers[i] != zero) {
+          add(static_cast<int64_t>(i), i);
+        }
+      }
+    });
+    return entries_.size();
+  }
+
+  // Adds what select() found.
+  void append(TypedSpan values) {
+    if (sorts_ && !dense_columns_ && !std::is_sorted(entries_.begin(), entries_.end())) {
+      std::sort(entries_.begin(), entries_.end());
+    }
+    const size_t first = values_.size();
+    values_.resize(first + dense_columns_.value_or(entries_.size()) * size_of(type_));
+    with_type(type_, [&](auto to_zero) {
+      auto* to = reinterpret_cast<decltype(to_zero)*>(values_.data() + first);
+      with_type(values.type, [&](auto zero) {
+        const auto from = values.as<decltype(zero)>();
+        for (size_t i = 0; i < entries_.size(); ++i) {
+          to[dense_columns_ ? entries_[i].first : i] =
+              // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 values are numbers
+              static_cast<decltype(to_zero)>(from[entries_[i].second]);
+        }
+      });
+    });
+    if (dense_columns_) return;
+    for (const auto& entry : entries_) columns_.push_back(entry.first);
+  }
+
+ private:
+  DType type_;
+  std::optional<int64_t> dense_columns_;
+  bool sorts_;
+  std::vector<std::pair<int32_t, uint32_t>> entries_;  // a column, and the place in the stored row
+  std::vector<int32_t> columns_;
+  std::vector<std::byte> values_;
+};
+
+struct MemorySink final : MatrixSink {
+  void write(Range rows, std::span<const int32_t> columns, TypedSpan values) override {
+    const int64_t first = matrix.offsets[rows.begin];
+    const size_t width = size_of(values.type);
+    std::copy(columns.begin(), columns.end(), matrix.indices.begin() + first);
+    std::copy_n(static_cast<const std::byte*>(values.data), columns.size() * width,
+                matrix.values.bytes.data() + first * width);
+  }
+
+  SparseArray matrix;
+};
+
+struct Worker {
+  RowBuffer rows;
+  PieceReader reader;
+  BlockBuilder builder{host_memory()};
+  size_t mapped_piece = SIZE_MAX;
+  GeneMap map;
+};
+
+std::vector<Chunk> cut_chunks(const std::vector<ShardPiece>& pieces,
+                              const std::vector<std::shared_ptr<MatrixSource>>& sources,
+                              const Mask& cells) {
+  std::vector<Chunk> chunks;
+  int64_t written = 0;
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const ShardPiece& piece = pieces[i];
+    if (!sources[i]) {
+      written += count_kept(std::span(cells).subspan(piece.cells.begin, piece.cells.size()));
+      continue;
+    }
+    int64_t end = piece.cells.begin - piece.rows.begin;
+    for (const Granule& block : cut_blocks(sources[i]->granules(), kChunkEntries)) {
+      end += block.rows;
+      const Range part{std::max(end - block.rows, piece.cells.begin),
+                       std::min(end, piece.cells.end)};
+      const int64_t kept =
+          part.empty() ? 0 : count_kept(std::span(cells).subspan(part.begin, part.size()));
+      if (kept > 0) chunks.push_back({i, part, written});
+      written += kept;
+    }
+  }
+  return chunks;
+}
+
+}  // namespace
+
+std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
+  const std::vector<ShardPiece>& pieces = context.input.my_pieces();
+  MatrixCopy copy(key);
+  copy.sources_.resize(pieces.size());
+  if (!context.attempt(key.output, Context::Pieces::all, [&](size_t i) {
+        const WatchedShard& file = *pieces[i].file;
+        const std::string& stored = key.stored[pieces[i].shard];
+        if (stored.empty()) return;
+        copy.sources_[i] =
+            stored == file->matrix_key() ? file->matrix() : file->other_matrix(stored);
+        copy.sources_[i]->expect(pieces[i].rows);
+      })) {
+    return std::nullopt;
+  }
+  // In the shards' order, since the order of promotions can matter.
+  std::vector<DType> types;
+  copy.dense_ = key.part() != "obsm";
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    if (!copy.sources_[i]) continue;
+    if (pieces[i].rows.begin == 0) types.push_back(copy.sources_[i]->stored_type());
+    copy.dense_ = copy.dense_ && copy.sources_[i]->is_dense();
+  }
+  for (const DType type : context.ranks.all_gather(types)) copy.type_ = promoted(copy.type_, type);
+  copy.dense_ = context.ranks.min(copy.dense_ ? 1 : 0) == 1;
+  return copy;
+}
+
+bool MatrixCopy::repeats_input(Context& context) const {
+  constexpr int64_t kValues = 40'000;
+  const std::vector<ShardPiece>& pieces = context.input.my_pieces();
+  std::atomic<bool> differs = false;
+  parallel_for(pieces.size(), context.config.read.threads, [&](size_t i, int) {
+    const WatchedShard& file = *pieces[i].file;
+    if (pieces[i].rows.begin > 0 || sources_[i].get() == file.matrix()) return;
+    const auto sample = [&](MatrixSource& source) {
+      return sample_values(source, file->cells(), kValues, 1);
+    };
+    try {
+      if (sample(*sources_[i]) != sample(*file.matrix())) differs = true;
+    } catch (const BadRow&) {
+      differs = true;  // copying it will name the cell
+    }
+  });
+  return context.ranks.max(differs ? 1 : 0) == 0;
+}
+
+void MatrixCopy::write(const Target& target, const Mask& cells, int threads, Context& context,
+                       H5adWriter& writer) const {
+  copy(target, cells, threads, context, [&](const Array* entries) -> MatrixSink& {
+    return entries == nullptr
+               ? writer.add_dense(target.key, target.columns, type_)
+               : writer.add_sparse(target.key, target.columns, type_, entries->as<uint32_t>());
+  });
+}
+
+SparseArray MatrixCopy::load(const Target& target, const Mask& cells, int threads,
+                             Context& context) const {
+  MemorySink sink;
+  copy(target, cells, threads, context, [&](const Array* entries) -> MatrixSink& {
+    std::vector<int64_t>& offsets = sink.matrix.offsets;
+    for (const uint32_t count : entries->as<uint32_t>()) offsets.push_back(offsets.back() + count);
+    sink.matrix.indices.resize(offsets.back());
+    sink.matrix.values = Array::zeros(type_, {offsets.back()});
+    return sink;
+  });
+  sink.matrix.columns = context.input.total_cells();
+  return std::move(sink.matrix);
+}
+
+int64_t MatrixCopy::likely_bytes(const Context& context) const {
+  int64_t entries = 0;
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    if (!sources_[i]) continue;
+    const Range mine = context.input.my_pieces()[i].rows;
+    int64_t row = 0;
+    for (const Granule& granule : sources_[i]->granules()) {
+      if (row < mine.end && row + granule.rows > mine.begin) entries += granule.entries;
+      row += granule.rows;
+    }
+  }
+  return entries * static_cast<int64_t>(size_of(type_) + (dense_ ? 0 : sizeof(int32_t)));
+}
+
+void MatrixCopy::copy(const Target& target, const Mask& cells, int threads, Context& context,
+                      const MakeSink& make_sink) const {
+  const std::vector<ShardPiece>& pieces = context.input.my_pieces();
+  const std::vector<Chunk> chunks = cut_chunks(pieces, sources_, cells);
+  // scanpy relies on the order in which a cell's neighbours are stored.
+  const bool is_graph = target.columns == H5adWriter::kSquare;
+  const bool dense = dense_ && !is_graph;
+  std::vector<Worker> workers;
+  workers.reserve(threads);
+  for (int i = 0; i < threads; ++i) {
+    workers.push_back(
+        {RowBuffer(type_, dense ? std::optional(target.columns) : std::nullopt, !is_graph)});
+  }
+  using Selected = std::function<void(int64_t cell, size_t entries, TypedSpan stored_values)>;
+  const auto read = [&](const Chunk& chunk, Worker& worker, const Selected& selected) {
+    const ShardPiece& piece = pieces[chunk.piece];
+    MatrixSource* source = sources_[chunk.piece].get();
+    if (worker.mapped_piece != chunk.piece)
+      worker.map = target.column_map(piece, source->columns());
+    worker.mapped_piece = chunk.piece;
+    const BlockBuilder::Bypass bypass = [&](int64_t row, const TypedSpan* genes, TypedSpan values) {
+      selected(chunk.cells.begin + row, worker.rows.select(row, genes, values, worker.map), values);
+    };
+    const auto wanted = std::span(cells).subspan(chunk.cells.begin, chunk.cells.size());
+    try {
+      worker.reader.read({piece, source, chunk.cells, 0, {}, 0, wanted, &bypass}, worker.builder);
+    } catch (const UserError& error) {
+      throw UserError("while copying {} (input.carry can leave it out): {}",
+                      key_.stored[piece.shard], error.what());
+    }
+    return count_kept(wanted);
+  };
+
+  MatrixSink* sink = nullptr;
+  if (dense) {
+    sink = &make_sink(nullptr);
+  } else {
+    Array entries = Array::zeros(DType::u32, {std::ssize(cells)});
+    parallel_for(chunks.size(), threads, [&](size_t i, int worker) {
+      read(chunks[i], workers[worker], [&](int64_t cell, size_t count, TypedSpan) {
+        entries.as<uint32_t>()[cell] = static_cast<uint32_t>(count);
+      });
+    });
+    entries.keep_rows(cells);
+    sink = &make_sink(&entries);
+  }
+  parallel_for(chunks.size(), threads, [&](size_t i, int worker) {
+    RowBuffer& rows = workers[worker].rows;
+    rows.clear();
+    const int64_t kept = read(chunks[i], workers[worker],
+                              [&](int64_t, size_t, TypedSpan values) { rows.append(values); });
+    sink->write({chunks[i].first_row, chunks[i].first_row + kept}, rows.columns(), rows.values());
+  });
+}
+
+}  // namespace scpipe::carry

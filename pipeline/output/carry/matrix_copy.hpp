@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "io/h5ad_writer.hpp"
+#include "pipeline/output/carry/keys.hpp"
+
+namespace scpipe::carry {
+
+// A layer, raw or obsp matrix that streams from the shards to the output. Its values stay as they
+// are stored, with their type, NaN and stored zeros.
+class MatrixCopy {
+ public:
+  // Collective. Nothing, and a note in `left_out`, if a shard's matrix can't be read. A shard that
+  // lacks it has empty rows.
+  static std::optional<MatrixCopy> open(const Key& key, Context& context);
+
+  struct Target {
+    std::string key;
+    int64_t columns = 0;  // or H5adWriter::kSquare
+    // For each stored column of this rank's piece, its place in the output or -1.
+    std::function<GeneMap(const ShardPiece&, int64_t stored_columns)> column_map;
+  };
+
+  const Key& key() const { return key_; }
+  // Collective. Whether samples of it and of the matrix that is read are the same in every shard.
+  bool repeats_input(Context& context) const;
+  // Collective. Writes the rows that `cells` keeps; a sparse matrix is read twice for that.
+  void write(const Target& target, const Mask& cells, int threads, Context& context,
+             H5adWriter& writer) const;
+  // All of this rank's rows of a graph, in memory.
+  SparseArray load(const Target& target, const Mask& cells, int threads, Context& context) const;
+  // About what that takes.
+  int64_t likely_bytes(const Context& context) const;
+
+ private:
+  // Is given each row's number of entries, or null for a dense matrix.
+  using MakeSink = std::function<MatrixSink&(const Array* row_entries)>;
+
+  void copy(const Target& target, const Mask& cells, int threads, Context& context,
+            const MakeSink& make_sink) const;
+  explicit MatrixCopy(Key key) : key_(std::move(key)) {}
+
+  Key key_;
+  std::vector<std::shared_ptr<MatrixSource>> sources_;  // for each piece
+  DType type_ = DType::boolean;
+  bool dense_ = true;
+};
+
+}  // namespace scpipe::carry
