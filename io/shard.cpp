@@ -6,8 +6,8 @@
 
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "io/anndata/h5ad_shard.hpp"
 #include "io/feature_kinds.hpp"
-#include "io/h5ad/h5ad_shard.hpp"
 #include "io/parquet/parquet_shard.hpp"
 #include "io/tenx/h5_shard.hpp"
 #include "io/tenx/mtx_shard.hpp"

@@ -5,9 +5,9 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/log.hpp"
+#include "io/files/text_stream.hpp"
 #include "io/parquet/table_columns.hpp"
 #include "io/table/delimited.hpp"
-#include "io/text_stream.hpp"
 
 namespace scpipe {
 namespace {

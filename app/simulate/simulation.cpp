@@ -8,7 +8,7 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "io/parquet/list_writer.hpp"
 #include "pipeline/machine/resources.hpp"
 

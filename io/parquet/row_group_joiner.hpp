@@ -8,7 +8,7 @@
 #include <memory>
 #include <mutex>
 
-#include "io/output/staging.hpp"
+#include "io/files/staging.hpp"
 
 namespace scpipe {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/h5ad/frame_reader.hpp"
+#include "io/anndata/frame_reader.hpp"
 #include "io/hdf5/dataset_reader.hpp"
 #include "io/hdf5/stored_matrix.hpp"
 #include "io/shard_checks.hpp"

@@ -4,12 +4,12 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "io/files/text_stream.hpp"
 #include "io/row_sorter.hpp"
 #include "io/shard_checks.hpp"
 #include "io/tenx/features.hpp"
 #include "io/tenx/mtx_files.hpp"
 #include "io/tenx/mtx_parser.hpp"
-#include "io/text_stream.hpp"
 
 namespace scpipe::tenx {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/element.hpp"
-#include "io/output/staging.hpp"
+#include "io/files/staging.hpp"
 #include "kernels/view.hpp"
 #include "pipeline/config/config.hpp"
 #include "pipeline/engine/reading.hpp"

@@ -8,7 +8,7 @@
 
 #include "core/columns.hpp"
 #include "core/error.hpp"
-#include "io/output/staging_folder.hpp"
+#include "io/files/staging_folder.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/input/glob.hpp"
 #include "pipeline/input/placeholders.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 namespace scpipe {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/output/journal.hpp"
+#include "io/files/journal.hpp"
 
 namespace scpipe {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 namespace scpipe {

@@ -4,7 +4,7 @@
 #include <future>
 #include <vector>
 
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/engine/plan.hpp"
 #include "pipeline/output/carry/carry.hpp"
 #include "pipeline/output/matrix_export.hpp"

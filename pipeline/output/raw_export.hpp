@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 // The output's `raw`: unscaled values of more genes than X has, which is where scanpy's plots look

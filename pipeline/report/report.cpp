@@ -6,7 +6,7 @@
 #include "core/file.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
-#include "io/output/staging.hpp"
+#include "io/files/staging.hpp"
 #include "pipeline/report/gather.hpp"
 
 namespace scpipe {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/output/staging.hpp"
+#include "io/files/staging.hpp"
 #include "pipeline/engine/account.hpp"
 #include "pipeline/engine/executor.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "io/output/legal_text.hpp"
+#include "io/anndata/writer/legal_text.hpp"
 
 namespace scpipe::report {
 namespace {

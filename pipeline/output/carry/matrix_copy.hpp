@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/output/carry/keys.hpp"
 
 namespace scpipe::carry {

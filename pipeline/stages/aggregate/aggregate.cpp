@@ -9,7 +9,7 @@
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
 #include "core/text.hpp"
-#include "io/h5ad_writer.hpp"
+#include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/aggregate/combinations.hpp"

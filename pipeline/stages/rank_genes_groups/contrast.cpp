@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
-#include "io/output/legal_text.hpp"
+#include "io/anndata/writer/legal_text.hpp"
 #include "pipeline/methods/groups.hpp"
 
 namespace scpipe::markers {

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/communicator.hpp"
+#include "core/element.hpp"
+#include "core/range.hpp"
+#include "io/files/staging.hpp"
+
+namespace scpipe {
+
+struct WriteOptions {
+  bool gzip = false;
+  int threads = 1;
+  std::filesystem::path scratch = "/tmp";
+  // False sends all rows through each file's owner, as on a file system that needs it.
+  bool shared_writes = true;
+  // A sparse matrix with more entries in one file has 64-bit index arrays.
+  int64_t most_narrow_entries = INT32_MAX;
+};
+
+// Takes the rows of one matrix, each once, in any order and from any number of threads, with no
+// communication. Rows are counted among those that this rank writes; a call stays within one file.
+class MatrixSink {
+ public:
+  virtual ~MatrixSink() = default;
+  // `values` has the type that was declared. `columns` is empty for a dense matrix.
+  virtual void write(Range rows, std::span<const int32_t> columns, TypedSpan values) = 0;
+};
+
+// Writes one or more h5ad files from all ranks. Taken in rank order, the ranks' rows are the files'
+// rows in file order. Calls are collective unless they say otherwise.
+class H5adWriter {
+ public:
+  H5adWriter(output::StagedFiles files, WriteOptions options, Communicator& ranks);
+  ~H5adWriter();
+
+  // How many rows this rank has for each file. Comes before everything below.
+  void set_rows(const std::vector<int64_t>& rows_per_file);
+
+  // As `columns` of a sparse matrix: in each file, as many as the file has rows.
+  static constexpr int64_t kSquare = -1;
+
+  // `key` is "X", "layers/NAME", "raw/X", "obsm/NAME" or "obsp/NAME". `row_entries` has the number
+  // of entries in each of this rank's rows. The sink lives as long as the writer. These may be
+  // called while other threads write to earlier sinks or write the names.
+  MatrixSink& add_sparse(const std::string& key, int64_t columns, DType type,
+                         std::span<const uint32_t> row_entries);
+  MatrixSink& add_dense(const std::string& key, int64_t columns, DType type);
+
+  // The names of this rank's rows. Not collective, and meant for a background thread: it writes
+  // what this rank can write alone, and keeps the rest for finish().
+  void write_cell_names(Strings names);
+
+  struct Annotations {
+    // This rank's rows, without an index. Kinds, types and categories are the same on every rank.
+    Table obs;
+    Mapping obsm;
+    // The same on every rank, and in every file.
+    Table var;
+    Mapping varm, varp, uns;
+    Table raw_var;  // these two are written only if there is a "raw/X"
+    Mapping raw_varm;
+    // Texts with one for each file, of which a file gets its own in a list, by their paths.
+    std::vector<std::pair<std::string, Strings>> one_for_each_file;
+    // None is left out unless this is set, since anndata opens a file with one only from 0.12 on.
+    bool keep_none = false;
+  };
+  // After the calls above have returned. The files are then whole, and still hidden.
+  void finish(Annotations annotations);
+
+ private:
+  class Files;
+  std::unique_ptr<Files> files_;
+};
+
+}  // namespace scpipe

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "io/anndata/writer/chunk_packer.hpp"
+#include "io/anndata/writer/courier.hpp"
+#include "io/anndata/writer/node.hpp"
+#include "io/anndata/writer/owned_files.hpp"
+#include "io/anndata/writer/row_layout.hpp"
+
+namespace scpipe::output {
+
+// The ways into the files that all datasets share.
+struct Routes {
+  const StagedFiles& staging;
+  const RowLayout& layout;
+  OwnedFiles& owned;
+  Courier& courier;
+  bool gzip;
+  bool shared_writes;  // guests write plain numbers themselves
+};
+
+// A dataset that every file has, and whose first axis is spread over the ranks. Its content comes
+// from any threads, and takes the shortest way that is open to this rank.
+class RowDataset {
+ public:
+  // `id` is the same on every rank. Of `node`, only the path and attributes count.
+  RowDataset(const Routes& routes, size_t id, const Node& node, std::vector<int64_t> shape,
+             Spread rows);
+  virtual ~RowDataset() = default;
+
+  // On the owner: creates it, and returns what guests must know.
+  virtual int64_t lay_out(hid_t handle, size_t file) = 0;
+  // On every rank, with what lay_out() returned.
+  virtual void locate(size_t /*file*/, int64_t /*address*/) {}
+  // On the owner.
+  virtual void receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) = 0;
+  // Unwritten rows would silently read as zeros.
+  void check_complete() const;
+
+ protected:
+  std::vector<int64_t> shape_in(size_t file) const;
+
+  const Routes& routes_;
+  size_t id_;
+  Node node_;
+  std::vector<int64_t> shape_;
+  int64_t row_size_;
+  Spread rows_;
+  std::atomic<int64_t> elements_written_ = 0;
+};
+
+class NumberDataset final : public RowDataset {
+ public:
+  // `types` has one for each file.
+  NumberDataset(const Routes& routes, size_t id, const Node& node, std::vector<int64_t> shape,
+                Spread rows, std::vector<DType> types);
+
+  // `first_row` counts in the file.
+  void write(size_t file, int64_t first_row, TypedSpan values);
+
+  int64_t lay_out(hid_t handle, size_t file) override;
+  void locate(size_t file, int64_t address) override;
+  void receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) override;
+
+ private:
+  bool is_deflated(size_t file) const;
+  int64_t row_bytes(size_t file) const;
+  void route(size_t file, int64_t offset, std::span<const std::byte> bytes);
+  void route_chunk(size_t file, int64_t chunk, std::span<const std::byte> deflated);
+  void hold(size_t file, int64_t offset, std::span<const std::byte> bytes);
+
+  std::vector<DType> types_;
+  std::vector<int64_t> addresses_;
+  std::vector<std::unique_ptr<ChunkPacker>> packers_;  // null where it is contiguous
+};
+
+class TextDataset final : public RowDataset {
+ public:
+  using RowDataset::RowDataset;
+
+  // This rank's rows of one file. `strings` has those of all files.
+  void write(size_t file, const Strings& strings);
+
+  int64_t lay_out(hid_t handle, size_t file) override;
+  void receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) override;
+
+ private:
+  void store(size_t file, int64_t first_row, std::string_view terminated);
+};
+
+}  // namespace scpipe::output
