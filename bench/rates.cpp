@@ -9,7 +9,7 @@
 #include "core/range.hpp"
 #include "core/stopwatch.hpp"
 #include "core/world.hpp"
-#include "kernels/backend_choice.hpp"
+#include "kernels/backend/backend_choice.hpp"
 #include "pipeline/machine/resources.hpp"
 
 namespace scpipe {

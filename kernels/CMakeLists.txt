@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
+file(GLOB cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp */cpu.cpp)
 list(FILTER sources EXCLUDE REGEX "/(no_cuda|cuda/[^/]*)\\.cpp$")
 add_library(scpipe_kernels STATIC ${sources})
 target_link_libraries(scpipe_kernels PUBLIC scpipe_core PRIVATE deps::lapacke deps::openblas)
@@ -13,7 +13,7 @@ if(SCPIPE_CUDA)
 endif()
 if(NOT SCPIPE_CUDA OR NOT CMAKE_CUDA_COMPILER)
   message(STATUS "scpipe: building for CPUs only (no nvcc, or SCPIPE_CUDA is off)")
-  target_sources(scpipe_kernels PRIVATE no_cuda.cpp)
+  target_sources(scpipe_kernels PRIVATE backend/no_cuda.cpp)
   return()
 endif()
 
@@ -36,13 +36,13 @@ enable_language(CUDA)
 message(STATUS "scpipe: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
 
 # The runtime is linked statically and the rest is loaded on demand, so the program starts anywhere.
-file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+file(GLOB cuda_sources CONFIGURE_DEPENDS backend/cuda/*.cpp backend/cuda/*.cu */gpu.cu)
 add_library(scpipe_cuda OBJECT ${cuda_sources})
 set_target_properties(scpipe_cuda PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
 target_link_libraries(scpipe_cuda PRIVATE scpipe_core CUDA::cudart_static)
 target_include_directories(scpipe_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 get_filename_component(nccl_prefix ${NCCL_INCLUDE_DIR} DIRECTORY)
-set_source_files_properties(cuda/shared_library.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(backend/cuda/shared_library.cpp PROPERTIES COMPILE_DEFINITIONS
   "SCPIPE_CUDA_LIBRARY_FOLDERS=\"${CUDAToolkit_LIBRARY_DIR}\",\"${nccl_prefix}/lib\"")
 if(SCPIPE_WERROR)
   target_compile_options(scpipe_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")

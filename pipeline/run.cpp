@@ -6,7 +6,7 @@
 #include "core/log_output.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "kernels/backend_choice.hpp"
+#include "kernels/backend/backend_choice.hpp"
 #include "pipeline/engine/executor.hpp"
 #include "pipeline/engine/memory_budget.hpp"
 #include "pipeline/machine/resources.hpp"

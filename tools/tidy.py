@@ -67,7 +67,7 @@ def main() -> int:
     common = ["-std=c++20", *(["-isystem", f"{conda}/include"] if conda else [])]
 
     def is_clean(file: Path) -> bool:
-        if file.parent.name == "cuda" and not has_cuda:
+        if (file.parent.name == "cuda" or file.suffix == ".cu") and not has_cuda:
             print(f"skipped {file}: the build has no CUDA", flush=True)
             return True
         command = ["clang-tidy", "--quiet", str(file), "--", *common, *flags.get(file, usual)]

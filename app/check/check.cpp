@@ -9,7 +9,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/files/targets.hpp"
-#include "kernels/gpu_overhead.hpp"
+#include "kernels/backend/gpu_overhead.hpp"
 #include "pipeline/engine/executor.hpp"
 #include "pipeline/engine/memory_budget.hpp"
 #include "pipeline/machine/resources.hpp"

@@ -9,7 +9,7 @@
 #include "core/log.hpp"
 #include "core/terminal.hpp"
 #include "core/text.hpp"
-#include "kernels/backend_choice.hpp"
+#include "kernels/backend/backend_choice.hpp"
 
 namespace scpipe {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/communicator.hpp"
-#include "kernels/backend.hpp"
+#include "kernels/backend/backend.hpp"
 
 // Collective tests of the links between ranks. Every rank gets the same result.
 namespace scpipe::doctor {

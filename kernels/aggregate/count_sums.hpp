@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/atomics.hpp"
-#include "kernels/rows.hpp"
+#include "kernels/math/atomics.hpp"
+#include "kernels/matrix/rows.hpp"
 
 namespace scpipe {
 

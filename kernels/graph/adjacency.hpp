@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernels/atomics.hpp"
-#include "kernels/element_maths.hpp"
-#include "kernels/team.hpp"
+#include "kernels/backend/team.hpp"
+#include "kernels/math/atomics.hpp"
+#include "kernels/math/element_maths.hpp"
 
 namespace scpipe::graph {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/random.hpp"
-#include "kernels/element_maths.hpp"
+#include "kernels/math/element_maths.hpp"
 
 // The forces of UMAP's gradient descent (McInnes, Healy and Melville 2018), without branches.
 namespace scpipe::graph {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/backend/sort_and_scan.hpp"
 #include "kernels/harmony/grid_kernels.hpp"
-#include "kernels/sort_and_scan.hpp"
 
 namespace scpipe::harmony {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/grid.hpp"
+#include "kernels/backend/grid.hpp"
 #include "kernels/harmony/cells.hpp"
 #include "kernels/harmony/design.hpp"
 

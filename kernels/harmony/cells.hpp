@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/element_maths.hpp"
+#include "kernels/math/element_maths.hpp"
 
 // What Harmony keeps of a rank's cells, and the maths for one of them. Both back ends compile this.
 //

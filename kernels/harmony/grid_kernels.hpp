@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/atomics.hpp"
 #include "kernels/harmony/cells.hpp"
+#include "kernels/math/atomics.hpp"
 
 // The jobs of kernels/harmony/cells.hpp as Grid kernels. Neighbouring indices take neighbouring
 // clusters or dimensions, and a sum over a run of cells stays in a register until its end.

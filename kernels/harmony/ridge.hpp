@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/harmony/design.hpp"
-#include "kernels/linear_algebra.hpp"
+#include "kernels/math/linear_algebra.hpp"
 
 namespace scpipe::harmony {
 

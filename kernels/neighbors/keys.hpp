@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "kernels/element_maths.hpp"
+#include "kernels/math/element_maths.hpp"
 
 // Neighbours as integers that order by distance and then by position, and heaps of them.
 namespace scpipe::neighbors {

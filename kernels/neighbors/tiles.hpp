@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/atomics.hpp"
+#include "kernels/math/atomics.hpp"
 #include "kernels/neighbors/keys.hpp"
 
 namespace scpipe {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "kernels/sort_and_scan.hpp"
+#include "kernels/backend/sort_and_scan.hpp"
 
 namespace scpipe::rank_sums {
 namespace {

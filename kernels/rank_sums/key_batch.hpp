@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/grid.hpp"
+#include "kernels/backend/grid.hpp"
 #include "kernels/rank_sums/leads.hpp"
 
 namespace scpipe::rank_sums {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/rows.hpp"
+#include "kernels/matrix/rows.hpp"
 
 // The kernels that turn a view's entries into keys, which sort by gene and then by value.
 namespace scpipe::rank_sums {

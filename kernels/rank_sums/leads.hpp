@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/atomics.hpp"
+#include "kernels/math/atomics.hpp"
 #include "kernels/rank_sums/keys.hpp"
 
 // The kernels that rank sorted keys.

@@ -10,7 +10,7 @@
 
 #include "core/element.hpp"
 #include "io/files/staging.hpp"
-#include "kernels/view.hpp"
+#include "kernels/matrix/view.hpp"
 #include "pipeline/config/config.hpp"
 #include "pipeline/engine/reading.hpp"
 #include "pipeline/store/block_store.hpp"

@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "kernels/lanczos.hpp"
+#include "kernels/math/lanczos.hpp"
 #include "pipeline/machine/resources.hpp"
 
 namespace scpipe {

@@ -5,7 +5,7 @@
 
 #include "core/versions.hpp"
 #include "io/versions.hpp"
-#include "kernels/backend_facts.hpp"
+#include "kernels/backend/backend_facts.hpp"
 
 namespace scpipe {
 

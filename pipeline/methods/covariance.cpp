@@ -3,7 +3,7 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
-#include "kernels/lanczos.hpp"
+#include "kernels/math/lanczos.hpp"
 
 namespace scpipe::pca {
 namespace {

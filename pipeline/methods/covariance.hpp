@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/methods/gene_moments.hpp"
 
 // The matrix X is never formed. It is a view D, sparse where it can be, plus a background row, and

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/engine/analysis.hpp"
 #include "pipeline/methods/groups.hpp"
 

@@ -1,4 +1,4 @@
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/methods/filter_rules.hpp"
 
 namespace scpipe {

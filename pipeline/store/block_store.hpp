@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/bound_view.hpp"
+#include "kernels/backend/bound_view.hpp"
 #include "pipeline/store/block_cache.hpp"
 
 namespace scpipe {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/block_builder.hpp"
-#include "kernels/backend.hpp"
+#include "kernels/backend/backend.hpp"
 #include "pipeline/input/input.hpp"
 
 namespace scpipe {

@@ -1,7 +1,7 @@
 #include "pipeline/methods/graph/graph.hpp"
 
+#include "kernels/backend/sort_and_scan.hpp"
 #include "kernels/graph/grouping.hpp"
-#include "kernels/sort_and_scan.hpp"
 
 namespace scpipe::graph {
 

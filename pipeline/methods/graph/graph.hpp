@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/backend/grid.hpp"
 #include "kernels/graph/weight_table.hpp"
-#include "kernels/grid.hpp"
 
 // Graphs in one rank's back-end memory. Nothing here is collective.
 namespace scpipe::graph {

@@ -4,8 +4,8 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "kernels/backend/sort_and_scan.hpp"
 #include "kernels/graph/symmetrise.hpp"
-#include "kernels/sort_and_scan.hpp"
 
 namespace scpipe::graph {
 

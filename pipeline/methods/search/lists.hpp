@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/progress.hpp"
-#include "kernels/grid.hpp"
+#include "kernels/backend/grid.hpp"
 #include "kernels/neighbors/tiles.hpp"
 
 // The back end's side of a search. Nothing here is collective.

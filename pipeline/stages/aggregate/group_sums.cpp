@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/aggregate/count_sums.hpp"
-#include "kernels/grid.hpp"
+#include "kernels/backend/grid.hpp"
 #include "pipeline/methods/gene_moments.hpp"
 
 namespace scpipe::aggregate {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/backend_array.hpp"
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/backend_array.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 namespace scpipe::aggregate {

@@ -5,7 +5,7 @@
 #include <map>
 #include <numeric>
 
-#include "kernels/grid.hpp"
+#include "kernels/backend/grid.hpp"
 #include "kernels/residuals/zero_residuals.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
 

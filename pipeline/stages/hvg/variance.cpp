@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "kernels/loess.hpp"
+#include "kernels/math/loess.hpp"
 #include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe::hvg {

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "core/log.hpp"
+#include "kernels/backend/sort_and_scan.hpp"
 #include "kernels/graph/local_moves.hpp"
 #include "kernels/graph/refinement.hpp"
-#include "kernels/sort_and_scan.hpp"
 
 namespace scpipe::leiden {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "kernels/backend/sort_and_scan.hpp"
 #include "kernels/neighbors/fuzzy_graph.hpp"
-#include "kernels/sort_and_scan.hpp"
 
 namespace scpipe::neighbors {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/stages/qc_metrics/qc_vars.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/parallel.hpp"
-#include "kernels/tail_probability.hpp"
+#include "kernels/math/tail_probability.hpp"
 
 namespace scpipe::markers {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/stages/rank_genes_groups/findings.hpp"
 
 namespace scpipe::markers {

@@ -5,8 +5,8 @@
 
 #include "core/log.hpp"
 #include "core/progress.hpp"
+#include "kernels/math/tail_probability.hpp"
 #include "kernels/rank_sums/key_batch.hpp"
-#include "kernels/tail_probability.hpp"
 
 namespace scpipe::markers {
 namespace {

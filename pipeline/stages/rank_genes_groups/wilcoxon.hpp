@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 #include "pipeline/stages/rank_genes_groups/findings.hpp"
 
 namespace scpipe::markers {

@@ -8,7 +8,7 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
-#include "kernels/atomics.hpp"
+#include "kernels/math/atomics.hpp"
 
 namespace scpipe::regress {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
-#include "kernels/exact_sums.hpp"
+#include "kernels/backend/exact_sums.hpp"
 
 namespace scpipe::score {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/progress.hpp"
-#include "kernels/sort_and_scan.hpp"
+#include "kernels/backend/sort_and_scan.hpp"
 
 namespace scpipe::umap {
 namespace {

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "kernels/graph/coarsening.hpp"
-#include "kernels/linear_algebra.hpp"
+#include "kernels/math/linear_algebra.hpp"
 
 namespace scpipe::umap {
 namespace {

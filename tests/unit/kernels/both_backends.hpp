@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <doctest/doctest.h>
 
-#include "kernels/backend_choice.hpp"
+#include "kernels/backend/backend_choice.hpp"
 
 namespace scpipe::testing {
 

@@ -1,7 +1,7 @@
 // Both eigensolvers, on matrices whose spectra are known.
 #include <cmath>
 
-#include "kernels/lanczos.hpp"
+#include "kernels/math/lanczos.hpp"
 #include "tests/unit/kernels/both_backends.hpp"
 
 namespace scpipe {

@@ -1,4 +1,4 @@
-#include "kernels/element_maths.hpp"
+#include "kernels/math/element_maths.hpp"
 
 #include <doctest/doctest.h>
 
@@ -7,7 +7,7 @@
 #include <initializer_list>
 
 #include "core/random.hpp"
-#include "kernels/fixed_point.hpp"
+#include "kernels/math/fixed_point.hpp"
 
 namespace scpipe {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/gpu_seat.hpp"
+#include "kernels/backend/gpu_seat.hpp"
 
 #include <doctest/doctest.h>
 

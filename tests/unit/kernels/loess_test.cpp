@@ -1,4 +1,4 @@
-#include "kernels/loess.hpp"
+#include "kernels/math/loess.hpp"
 
 #include <doctest/doctest.h>
 

@@ -11,9 +11,9 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "kernels/aggregate/count_sums.hpp"
-#include "kernels/bound_view.hpp"
-#include "kernels/exact_sums.hpp"
-#include "kernels/grid.hpp"
+#include "kernels/backend/bound_view.hpp"
+#include "kernels/backend/exact_sums.hpp"
+#include "kernels/backend/grid.hpp"
 #include "kernels/residuals/zero_residuals.hpp"
 #include "tests/unit/kernels/both_backends.hpp"
 

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "core/random.hpp"
-#include "kernels/bound_view.hpp"
+#include "kernels/backend/bound_view.hpp"
 #include "kernels/rank_sums/key_batch.hpp"
 #include "tests/unit/kernels/both_backends.hpp"
 

@@ -1,9 +1,9 @@
-#include "kernels/sort_and_scan.hpp"
+#include "kernels/backend/sort_and_scan.hpp"
 
 #include <numeric>
 
 #include "core/random.hpp"
-#include "kernels/grid.hpp"
+#include "kernels/backend/grid.hpp"
 #include "tests/unit/kernels/both_backends.hpp"
 
 namespace scpipe {

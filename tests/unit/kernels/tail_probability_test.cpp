@@ -1,4 +1,4 @@
-#include "kernels/tail_probability.hpp"
+#include "kernels/math/tail_probability.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,0 +1,146 @@
+#include "kernels/backend/cuda/cuda_backend.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <future>
+
+#include "core/error.hpp"
+#include "kernels/backend/backend_choice.hpp"
+#include "kernels/backend/cuda/collectives.hpp"
+#include "kernels/backend/cuda/cuda_lane.hpp"
+#include "kernels/backend/cuda/launchers.hpp"
+#include "kernels/backend/gpu_overhead.hpp"
+
+namespace scpipe {
+namespace cuda {
+namespace {
+
+int device_of(int node_rank) {
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "find a GPU");
+  return node_rank % count;
+}
+
+cudaDeviceProp properties_of(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "ask about the GPU");
+  return properties;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(Communicator& ranks, int index, const std::string& reductions)
+      : ranks_(ranks),
+        properties_(properties_of(index)),
+        device_(index),
+        collectives_(ranks, properties_, reductions) {
+    size_t total = 0;
+    check(cudaMemGetInfo(&free_at_start_, &total), "ask about the GPU");
+    ranks.barrier();  // ranks that share a GPU have all looked before any allocates
+  }
+
+  std::string name() const override { return "cuda"; }
+  std::string description() const override {
+    std::string text = fmt::format("cuda on {}", properties_.name);
+    if (ranks_.size() == 1) return text;
+    return text + (collectives_.uses_nccl()
+                       ? ", with NCCL reductions"
+                       : ", with MPI reductions since " + collectives_.why_mpi());
+  }
+  bool has_device() const override { return true; }
+  int64_t device_budget(int64_t bytes, double share) const override {
+    const auto mine = static_cast<int64_t>(free_at_start_) / collectives_.sharers();
+    const int64_t beside_context = bytes > 0
+                                       ? std::min(bytes - gpu_overhead::kContextBytes, mine)
+                                       : static_cast<int64_t>(share * static_cast<double>(mine));
+    return beside_context - gpu_overhead::library_bytes(collectives_.uses_nccl());
+  }
+  int64_t device_footprint(int64_t wanted) override { return device_.memory.footprint(wanted); }
+  std::pmr::memory_resource* memory() override { return &device_.memory; }
+  std::pmr::memory_resource* transfer_memory() override { return &device_.pinned; }
+
+  std::unique_ptr<Lane> make_lane() override { return std::make_unique<CudaLane>(device_); }
+  void copy(void* to, const void* from, size_t bytes) override {
+    stream_.start_copy(to, from, bytes);
+    stream_.wait();
+  }
+  void fill(void* to, uint8_t byte, size_t bytes) override {
+    use_device();
+    if (bytes > 0) check(cudaMemsetAsync(to, byte, bytes, stream_), "clear memory");
+    stream_.wait();
+  }
+
+  void all_reduce(int64_t* words, size_t count, Communicator::Reduction how) override {
+    finish();
+    collectives_.all_reduce(words, count, how);
+  }
+  std::vector<double> values(fixed_point::Sums sums) override {
+    if (sums.count == 0) return {};
+    const Buffer joined(memory(), sums.count * sizeof(double));
+    start_join(stream_, sums, joined.as<double>());
+    return download(joined.as<double>(), sums.count);
+  }
+
+  void finish() override {
+    // Loading a library may wait for running kernels, and NCCL's run until their peers answer.
+    if (collectives_.uses_nccl() && warmed_.valid()) warmed_.wait();
+    collectives_.settle();
+  }
+  void prepare_for_pca() override {
+    if (warmed_.valid()) return;
+    // A failure here comes again, and is reported, when the library is really needed.
+    warmed_ = std::async(std::launch::async, [this] { device_.dense.warm_up(ranks_.is_root()); });
+  }
+  Eigenpairs top_eigenpairs(Matrix symmetric, int64_t count) override {
+    return device_.dense.top_eigenpairs(symmetric, count);
+  }
+
+ private:
+  Communicator& ranks_;
+  cudaDeviceProp properties_;
+  Device device_;
+  Collectives collectives_;
+  Stream stream_;
+  size_t free_at_start_ = 0;
+  std::future<void> warmed_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+bool built_with_cuda() {
+  return true;
+}
+
+void configure_cuda() {
+  // Without it, the driver would load every kernel of every library at once.
+  setenv("CUDA_MODULE_LOADING", "LAZY", 0);
+}
+
+std::string wake_gpu(int node_rank) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    return fmt::format("no GPU answers ({})",
+                       driver == 0 ? "there is no NVIDIA driver" : cudaGetErrorString(status));
+  }
+  try {
+    cuda::select_device(cuda::device_of(node_rank));
+    cuda::check(cuda::probe_kernels(), "load scpipe's kernels");
+  } catch (const SystemError& error) {
+    return fmt::format(
+        "the GPU can't be used ({}); it takes compute capability 7.5, as of a T4, and a driver for "
+        "CUDA {}",
+        error.what(), CUDART_VERSION / 1000);
+  }
+  return {};
+}
+
+std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, const std::string& reductions) {
+  cuda::use_device();
+  return std::make_unique<cuda::CudaBackend>(ranks, cuda::device_of(ranks.node_rank()), reductions);
+}
+
+}  // namespace scpipe

@@ -1,0 +1,157 @@
+#include "kernels/backend/cuda/sparse_algebra.hpp"
+
+#include <cusparse.h>
+
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "kernels/backend/cuda/launchers.hpp"
+#include "kernels/backend/cuda/shared_library.hpp"
+
+namespace scpipe::cuda {
+namespace {
+
+// The one CSR algorithm that cuSPARSE documents as deterministic. It takes no transposed matrix.
+constexpr cusparseSpMMAlg_t kAlgorithm = CUSPARSE_SPMM_CSR_ALG3;
+// It is so only from this version (CUDA 13.1) on. The deterministic COO algorithm is ten times
+// slower than a plain kernel, so that kernel stands in for older versions.
+constexpr int kFirstDeterministicVersion = 12700;
+
+void check(cusparseStatus_t status) {
+  if (status == CUSPARSE_STATUS_ALLOC_FAILED) cuda::check(cudaErrorMemoryAllocation, "");
+  if (status != CUSPARSE_STATUS_SUCCESS) {
+    throw SystemError("cuSPARSE failed with status {}", static_cast<int>(status));
+  }
+}
+
+}  // namespace
+
+struct SparseAlgebra::Library {
+  explicit Library(cudaStream_t stream) {
+    check(create(&handle));
+    check(set_stream(handle, stream));
+    int version = 0;
+    check(get_version(handle, &version));
+    const char* forced = std::getenv("SCPIPE_CUSPARSE_SPMM");
+    multiplies = forced != nullptr ? forced[0] == '1' : version >= kFirstDeterministicVersion;
+  }
+  ~Library() { destroy(handle); }
+
+  auto describe(const Csr& matrix) const {
+    cusparseSpMatDescr_t descriptor = nullptr;
+    check(create_csr(&descriptor, matrix.rows, matrix.columns, matrix.entries,
+                     matrix.offsets.data(), matrix.indices.data(), matrix.values.data(),
+                     CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
+    return std::unique_ptr<cusparseSpMatDescr, decltype(destroy_csr)>(descriptor, destroy_csr);
+  }
+  auto describe(const double* values, int rows, int width) const {
+    cusparseDnMatDescr_t descriptor = nullptr;
+    check(create_dense(&descriptor, rows, width, width, const_cast<double*>(values), CUDA_R_64F,
+                       CUSPARSE_ORDER_ROW));
+    return std::unique_ptr<cusparseDnMatDescr, decltype(destroy_dense)>(descriptor, destroy_dense);
+  }
+
+  SharedLibrary library{"cusparse", CUSPARSE_VER_MAJOR};
+  SCPIPE_IMPORT(create, cusparseCreate);
+  SCPIPE_IMPORT(destroy, cusparseDestroy);
+  SCPIPE_IMPORT(set_stream, cusparseSetStream);
+  SCPIPE_IMPORT(get_version, cusparseGetVersion);
+  SCPIPE_IMPORT(create_csr, cusparseCreateCsr);
+  SCPIPE_IMPORT(destroy_csr, cusparseDestroySpMat);
+  SCPIPE_IMPORT(create_dense, cusparseCreateDnMat);
+  SCPIPE_IMPORT(destroy_dense, cusparseDestroyDnMat);
+  SCPIPE_IMPORT(transpose_size, cusparseCsr2cscEx2_bufferSize);
+  SCPIPE_IMPORT(transpose, cusparseCsr2cscEx2);
+  SCPIPE_IMPORT(product_size, cusparseSpMM_bufferSize);
+  SCPIPE_IMPORT(product, cusparseSpMM);
+  cusparseHandle_t handle = nullptr;
+  bool multiplies = false;
+};
+
+void SparseAlgebra::Csr::resize(int row_count, int column_count, int entry_count) {
+  rows = row_count;
+  columns = column_count;
+  entries = entry_count;
+  offsets.room_for<int32_t>(rows + 1);
+  indices.room_for<int32_t>(entries);
+  values.room_for<double>(entries);
+}
+
+SparseAlgebra::SparseAlgebra(const Stream& stream, std::pmr::memory_resource* device_memory)
+    : stream_(stream),
+      sparse_(std::make_unique<Library>(stream)),
+      matrix_(device_memory),
+      transposed_(device_memory),
+      by_slot_(device_memory),
+      by_column_(device_memory),
+      workspace_(device_memory) {}
+
+SparseAlgebra::~SparseAlgebra() {
+  try_to_use_device();  // for the library's handle
+}
+
+std::byte* SparseAlgebra::workspace(size_t bytes) {
+  if (bytes > workspace_.size()) stream_.wait();  // the last call may still be using it
+  return workspace_.room_for(bytes);
+}
+
+void SparseAlgebra::start_transpose() {
+  const auto call = [&](auto* function, auto last) {
+    check(function(sparse_->handle, matrix_.rows, matrix_.columns, matrix_.entries,
+                   matrix_.values.data(), matrix_.offsets.as<int>(), matrix_.indices.as<int>(),
+                   transposed_.values.data(), transposed_.offsets.as<int>(),
+                   transposed_.indices.as<int>(), CUDA_R_64F, CUSPARSE_ACTION_NUMERIC,
+                   CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1, last));
+  };
+  size_t bytes = 0;
+  call(sparse_->transpose_size, &bytes);
+  call(sparse_->transpose, workspace(bytes));
+}
+
+void SparseAlgebra::start_product(const Csr& matrix, const double* right, int32_t width,
+                                  double* out) {
+  if (!sparse_->multiplies) {
+    start_csr_times(stream_, matrix.rows, matrix.offsets.as<int32_t>(),
+                    matrix.indices.as<int32_t>(), matrix.values.as<double>(), right, width, out);
+    return;
+  }
+  const auto a = sparse_->describe(matrix);
+  const auto b = sparse_->describe(right, matrix.columns, width);
+  const auto c = sparse_->describe(out, matrix.rows, width);
+  const double one = 1;
+  const double zero = 0;
+  const auto call = [&](auto* function, auto last) {
+    check(function(sparse_->handle, CUSPARSE_OPERATION_NON_TRANSPOSE,
+                   CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a.get(), b.get(), &zero, c.get(),
+                   CUDA_R_64F, kAlgorithm, last));
+  };
+  size_t bytes = 0;
+  call(sparse_->product_size, &bytes);
+  // A zero factor doesn't promise that stale NaNs in the result go unread.
+  check(cudaMemsetAsync(out, 0, sizeof(double) * matrix.rows * width, stream_), "clear memory");
+  call(sparse_->product, workspace(bytes));
+}
+
+void SparseAlgebra::gram_times(const Rows& rows, std::span<const uint32_t> offsets, const double* v,
+                               int32_t width, fixed_point::Sums sums) {
+  const auto slots = static_cast<int>(rows.slots);
+  const auto entries = static_cast<int>(offsets.back());
+  if (entries == 0) return;
+  matrix_.resize(slots, rows.columns, entries);
+  transposed_.resize(rows.columns, slots, entries);
+  auto* by_slot = by_slot_.room_for<double>(size_t{rows.slots} * width);
+  auto* by_column = by_column_.room_for<double>(sums.count);
+
+  stream_.start_copy(matrix_.offsets.data(), offsets.data(), offsets.size_bytes());
+  start_compact(stream_, rows,
+                {.offsets = matrix_.offsets.as<uint32_t>(),
+                 .indices = matrix_.indices.data(),
+                 .values = matrix_.values.data()});
+  start_transpose();
+  start_product(matrix_, v, width, by_slot);
+  start_product(transposed_, by_slot, width, by_column);
+  start_add_terms(stream_, by_column, sums);
+  stream_.wait();
+}
+
+}  // namespace scpipe::cuda
