@@ -43,6 +43,7 @@ check '\.py$' ruff format --quiet --check
 check '^(?!tests/).*\.py$' mypy --python-executable "$deps/bin/python"
 check '\.sh$|^\.ci/run$' shellcheck --external-sources --source-path SCRIPTDIR
 check '^pipeline/report/page/.*\.(js|ts|css|json)$' check_page
+tools/check_includes.py || failed+=(tools/check_includes.py)
 configure build > /dev/null
 check '\.(cpp|cu)$' tools/tidy.py build
 
