@@ -138,14 +138,8 @@ const std::byte* DatasetReader::decoded_chunk(int64_t down, int64_t across) {
 
 bool DatasetReader::decode(int64_t down, int64_t across, Buffer& into) {
   const Storage& storage = *storage_;
-  Storage::Chunk chunk;
-  if (storage.access == Storage::Access::fetched) {
-    chunk = fetch_chunk(storage.node.value(), down * storage.chunk_rows,
-                        across * storage.chunk_columns, stored_);
-  } else {
-    chunk = storage.chunks[down * storage.chunks_across() + across];
-    file_.read(chunk.address, {stored_.room_for(chunk.bytes), chunk.bytes});
-  }
+  const Storage::Chunk& chunk = storage.chunks[down * storage.chunks_across() + across];
+  file_.read(chunk.address, {stored_.room_for(chunk.bytes), chunk.bytes});
   if (chunk.bytes == 0) return false;
   const size_t bytes = storage.chunk_bytes();
   if (bytes > chunk.bytes * kLargestRatio ||

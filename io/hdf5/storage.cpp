@@ -98,7 +98,7 @@ Storage::Access find_chunks(const Node& dataset, Storage& storage) {
 #else
 
 Storage::Access find_chunks(const Node& /*dataset*/, Storage& /*storage*/) {
-  return Storage::Access::fetched;
+  return Storage::Access::library;
 }
 
 #endif
@@ -152,44 +152,17 @@ Storage::Storage(const Node& dataset)
       filters(dataset.filters()) {
   access = find_bytes(dataset, *this);
   const auto unwritten = [](const Chunk& chunk) { return chunk.bytes == 0; };
-  if (access == Access::library || access == Access::fetched ||
-      std::any_of(chunks.begin(), chunks.end(), unwritten)) {
+  if (access == Access::library || std::any_of(chunks.begin(), chunks.end(), unwritten)) {
     node = dataset;
   }
 }
 
+bool can_list_chunks() {
 #ifdef SCPIPE_HDF5_LISTS_CHUNKS
-
-bool can_list_chunks() {
   return true;
-}
-
-Storage::Chunk fetch_chunk(const Node& /*dataset*/, int64_t /*row*/, int64_t /*column*/,
-                           Buffer& /*stored*/) {
-  throw std::logic_error("chunks that have addresses are not fetched");
-}
-
 #else
-
-bool can_list_chunks() {
   return false;
-}
-
-Storage::Chunk fetch_chunk(const Node& dataset, int64_t row, int64_t column, Buffer& stored) {
-  const auto guard = lock();
-  const std::array<hsize_t, 2> offset{static_cast<hsize_t>(row), static_cast<hsize_t>(column)};
-  hsize_t bytes = 0;
-  if (H5Dget_chunk_storage_size(dataset.id(), offset.data(), &bytes) < 0 || bytes == 0) return {};
-  if (bytes > static_cast<hsize_t>(dataset.file().size)) {
-    dataset.damaged("has a chunk beyond the end of the file");
-  }
-  Storage::Chunk chunk{.bytes = static_cast<uint32_t>(bytes)};
-  checked(H5Dread_chunk(dataset.id(), H5P_DEFAULT, offset.data(), &chunk.skipped_filters,
-                        stored.room_for(bytes)),
-          "read " + dataset.key());
-  return chunk;
-}
-
 #endif
+}
 
 }  // namespace scpipe::hdf5

@@ -14,7 +14,6 @@ struct Storage {
     library,     // only HDF5 can read it
     contiguous,  // at `address`
     addressed,   // `chunks` has the place of each chunk
-    fetched,     // this HDF5 can't list the chunks, but hands them over undecoded
   };
   struct Chunk {
     int64_t address = 0;
@@ -45,10 +44,7 @@ struct Storage {
   mutable std::map<int64_t, std::weak_ptr<Buffer>> large_chunks;
 };
 
-// If not, chunked datasets are Access::fetched.
+// If not, chunked datasets are Access::library.
 bool can_list_chunks();
-
-// For Access::fetched: the stored bytes of the chunk that starts at this row and column.
-Storage::Chunk fetch_chunk(const Node& dataset, int64_t row, int64_t column, Buffer& stored);
 
 }  // namespace scpipe::hdf5
