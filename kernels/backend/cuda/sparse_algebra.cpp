@@ -2,20 +2,12 @@
 
 #include <cusparse.h>
 
-#include <cstdlib>
-
 #include "core/error.hpp"
 #include "kernels/backend/cuda/launchers.hpp"
 #include "kernels/backend/cuda/shared_library.hpp"
 
 namespace scpipe::cuda {
 namespace {
-
-// The one CSR algorithm that cuSPARSE documents as deterministic. It takes no transposed matrix.
-constexpr cusparseSpMMAlg_t kAlgorithm = CUSPARSE_SPMM_CSR_ALG3;
-// It is so only from this version (CUDA 13.1) on. The deterministic COO algorithm is ten times
-// slower than a plain kernel, so that kernel stands in for older versions.
-constexpr int kFirstDeterministicVersion = 12700;
 
 void check(cusparseStatus_t status) {
   if (status == CUSPARSE_STATUS_ALLOC_FAILED) cuda::check(cudaErrorMemoryAllocation, "");
@@ -30,42 +22,16 @@ struct SparseAlgebra::Library {
   explicit Library(cudaStream_t stream) {
     check(create(&handle));
     check(set_stream(handle, stream));
-    int version = 0;
-    check(get_version(handle, &version));
-    const char* forced = std::getenv("SCPIPE_CUSPARSE_SPMM");
-    multiplies = forced != nullptr ? forced[0] == '1' : version >= kFirstDeterministicVersion;
   }
   ~Library() { destroy(handle); }
-
-  auto describe(const Csr& matrix) const {
-    cusparseSpMatDescr_t descriptor = nullptr;
-    check(create_csr(&descriptor, matrix.rows, matrix.columns, matrix.entries,
-                     matrix.offsets.data(), matrix.indices.data(), matrix.values.data(),
-                     CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
-    return std::unique_ptr<cusparseSpMatDescr, decltype(destroy_csr)>(descriptor, destroy_csr);
-  }
-  auto describe(const double* values, int rows, int width) const {
-    cusparseDnMatDescr_t descriptor = nullptr;
-    check(create_dense(&descriptor, rows, width, width, const_cast<double*>(values), CUDA_R_64F,
-                       CUSPARSE_ORDER_ROW));
-    return std::unique_ptr<cusparseDnMatDescr, decltype(destroy_dense)>(descriptor, destroy_dense);
-  }
 
   SharedLibrary library{"cusparse", CUSPARSE_VER_MAJOR};
   SCPIPE_IMPORT(create, cusparseCreate);
   SCPIPE_IMPORT(destroy, cusparseDestroy);
   SCPIPE_IMPORT(set_stream, cusparseSetStream);
-  SCPIPE_IMPORT(get_version, cusparseGetVersion);
-  SCPIPE_IMPORT(create_csr, cusparseCreateCsr);
-  SCPIPE_IMPORT(destroy_csr, cusparseDestroySpMat);
-  SCPIPE_IMPORT(create_dense, cusparseCreateDnMat);
-  SCPIPE_IMPORT(destroy_dense, cusparseDestroyDnMat);
   SCPIPE_IMPORT(transpose_size, cusparseCsr2cscEx2_bufferSize);
   SCPIPE_IMPORT(transpose, cusparseCsr2cscEx2);
-  SCPIPE_IMPORT(product_size, cusparseSpMM_bufferSize);
-  SCPIPE_IMPORT(product, cusparseSpMM);
   cusparseHandle_t handle = nullptr;
-  bool multiplies = false;
 };
 
 void SparseAlgebra::Csr::resize(int row_count, int column_count, int entry_count) {
@@ -108,28 +74,11 @@ void SparseAlgebra::start_transpose() {
   call(sparse_->transpose, workspace(bytes));
 }
 
+// Up to CUDA 13.0, cuSPARSE's only deterministic product takes ten times as long as this kernel.
 void SparseAlgebra::start_product(const Csr& matrix, const double* right, int32_t width,
                                   double* out) {
-  if (!sparse_->multiplies) {
-    start_csr_times(stream_, matrix.rows, matrix.offsets.as<int32_t>(),
-                    matrix.indices.as<int32_t>(), matrix.values.as<double>(), right, width, out);
-    return;
-  }
-  const auto a = sparse_->describe(matrix);
-  const auto b = sparse_->describe(right, matrix.columns, width);
-  const auto c = sparse_->describe(out, matrix.rows, width);
-  const double one = 1;
-  const double zero = 0;
-  const auto call = [&](auto* function, auto last) {
-    check(function(sparse_->handle, CUSPARSE_OPERATION_NON_TRANSPOSE,
-                   CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a.get(), b.get(), &zero, c.get(),
-                   CUDA_R_64F, kAlgorithm, last));
-  };
-  size_t bytes = 0;
-  call(sparse_->product_size, &bytes);
-  // A zero factor doesn't promise that stale NaNs in the result go unread.
-  check(cudaMemsetAsync(out, 0, sizeof(double) * matrix.rows * width, stream_), "clear memory");
-  call(sparse_->product, workspace(bytes));
+  start_csr_times(stream_, matrix.rows, matrix.offsets.as<int32_t>(), matrix.indices.as<int32_t>(),
+                  matrix.values.as<double>(), right, width, out);
 }
 
 void SparseAlgebra::gram_times(const Rows& rows, std::span<const uint32_t> offsets, const double* v,

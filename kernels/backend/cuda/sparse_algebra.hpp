@@ -10,7 +10,7 @@
 
 namespace scpipe::cuda {
 
-// cuSPARSE on one stream, for the products of the iterative PCA.
+// The products of the iterative PCA, on one stream. cuSPARSE transposes.
 class SparseAlgebra {
  public:
   SparseAlgebra(const Stream& stream, std::pmr::memory_resource* device_memory);

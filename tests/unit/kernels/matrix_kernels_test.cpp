@@ -415,15 +415,6 @@ TEST_ON_BOTH_BACKENDS(gram_times, "gram_times is A'(A V)") {
   });
 }
 
-TEST_CASE("gram_times is the same through cuSPARSE's product and through scpipe's [cuda]" *
-          doctest::skip(!testing::gpu_answers())) {
-  for (const char* choice : {"0", "1"}) {
-    setenv("SCPIPE_CUSPARSE_SPMM", choice, 1);
-    testing::on_backend("cuda", gram_times);
-  }
-  unsetenv("SCPIPE_CUSPARSE_SPMM");
-}
-
 TEST_ON_BOTH_BACKENDS(project, "project is A V plus a shift") {
   for_each_case(backend, [&](Case& c) {
     for (const int width : {3, 70}) {
