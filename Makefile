@@ -8,6 +8,8 @@ export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM := 1
 export OMPI_MCA_rmaps_base_oversubscribe := 1
 export PRTE_MCA_rmaps_default_mapping_policy := :oversubscribe
 
+PYTEST = python -m pytest --numprocesses $(or $(JOBS),auto) $(PYTEST_ARGS)
+
 .PHONY: build setup demo install package conda test lint sanitize fuzz offline bench clean
 .NOTPARALLEL:
 
@@ -37,7 +39,7 @@ conda:
 test: setup
 	@tools/build.sh build all
 	build/scpipe_tests
-	python -m pytest $(PYTEST_ARGS)
+	$(PYTEST)
 
 bench: setup
 	@tools/build.sh build scpipe
@@ -51,7 +53,7 @@ sanitize: export SCPIPE := $(CURDIR)/build-sanitize/scpipe
 sanitize: setup
 	@tools/build.sh build-sanitize all -DSCPIPE_SANITIZE=ON -DSCPIPE_CUDA=OFF
 	build-sanitize/scpipe_tests
-	python -m pytest $(PYTEST_ARGS)
+	$(PYTEST)
 
 fuzz:
 	@tools/setup.sh build

@@ -29,6 +29,7 @@ dependencies:
   - pyarrow =25
   - pyyaml =6
   - pytest =9
+  - pytest-xdist =3
   - python-igraph =1
   - scikit-image =0.26
   - jsonschema =4

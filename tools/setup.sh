@@ -134,7 +134,7 @@ set_up_system_for_test() {
     mark_done test $requirements/test.txt
   fi
   "$deps/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' ||
-    say "warning: the comparisons with scanpy will be skipped, since it needs Python 3.12"
+    die "the tests compare with scanpy, which needs Python 3.12; put that on PATH, and remove .deps/"
 }
 
 # NCCL is no part of the CUDA toolkit, so a machine with nvcc may well lack it.

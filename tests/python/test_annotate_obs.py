@@ -11,8 +11,6 @@ from support.h5ad import assert_identical
 from support.launch import SANITIZED
 from support.pipelines import hvg
 
-pytest.importorskip("anndata")
-
 DOSES = """\
 sample,dose,plate,drug,passed
 007,0.5,1,aspirin,true

@@ -11,7 +11,9 @@ import sys
 from pathlib import Path
 
 import jsonschema
+import matplotlib
 import pytest
+import scanpy
 import yaml
 from support.launch import PROGRAM, ROOT, Scpipe, mpirun
 from support.pages import PAGES, blocks, prose
@@ -100,8 +102,7 @@ def reader(tmp_path, start, monkeypatch):
 @each_page
 def test_every_block(page, reader, schema, request):
     if page.name == "tutorial.md":
-        pytest.importorskip("scanpy")
-        pytest.importorskip("matplotlib").use("agg")
+        matplotlib.use("agg")
         # Where the download would put it.
         source = request.getfixturevalue("shared_data") / "pbmc3k.h5ad"
         shutil.copyfile(source, reader.folder / "data" / "pbmc3k_raw.h5ad")
@@ -153,7 +154,6 @@ def test_the_command_of_the_nextflow_process(reader):
 
 
 def test_the_table_of_scanpy_calls_lists_every_argument_that_a_stage_lacks():
-    scanpy = pytest.importorskip("scanpy")
     page = (ROOT / "docs" / "scanpy.md").read_text()
     reference = (ROOT / "docs" / "reference.md").read_text()
     rows = re.findall(r"^\| `sc\.([\w.]+)` \| \[(\w+)\]\S+ \|([^|]*)\|", page, re.MULTILINE)

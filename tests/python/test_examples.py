@@ -2,18 +2,16 @@
 
 import shutil
 
+import anndata
 import h5py
 import numpy as np
 import pandas as pd
-import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from support import parquet
 from support.counts import Counts, make_counts
 from support.launch import ROOT
-
-anndata = pytest.importorskip("anndata")
 
 
 def run_example(scpipe, name, **launch):

@@ -2,18 +2,16 @@
 
 import shutil
 
+import anndata
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from support.counts import make_counts
+from support.graphs import branching_points, cliques, keyed, write_cells
 from support.h5ad import assert_identical
 from support.launch import ROOT
 from support.pipelines import NORMALIZE
-
-anndata = pytest.importorskip("anndata")
-
-from support.graphs import branching_points, cliques, keyed, write_cells  # noqa: E402
 
 EMBED = [*NORMALIZE, {"pca": {"n_comps": 10}}]
 BOTH = ["leiden", {"umap": {"maxiter": 20}}]

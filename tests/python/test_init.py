@@ -2,6 +2,7 @@
 
 import os
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +12,6 @@ from support import parquet
 from support.counts import counts_of, make_counts
 from support.layouts import as_in_the_tutorial, saved
 
-anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 # For each of the public files that init can't serve, a word of its reason.

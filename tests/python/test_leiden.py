@@ -2,16 +2,13 @@
 
 import numpy as np
 import pytest
+import scanpy as sc
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
+from support.graphs import branching_points, cliques, keyed, write_cells
 from support.launch import Scpipe
 from support.pipelines import NORMALIZE
-
-sc = pytest.importorskip("scanpy")
-pytest.importorskip("igraph")
-
-from support.graphs import branching_points, cliques, keyed, write_cells  # noqa: E402
 
 RESOLUTIONS = [0.3, 1, 3]
 RUNS = {

@@ -2,14 +2,13 @@
 
 import runpy
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from numpy.testing import assert_allclose
 from support.pipelines import NORMALIZE, hvg
-
-anndata = pytest.importorskip("anndata")
 
 PBMC3K_FILTERS = [
     {"filter_cells": {"min_genes": 200}},
@@ -67,7 +66,6 @@ def test_seurat_v3_paper_by_batch_matches_r(scpipe, backend, shared_data, tmp_pa
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("regressed", [False, True], ids=["plain", "regressed"])
 def test_the_pbmc3k_tutorial_passes_the_independent_check(scpipe, backend, shared_data, regressed):
-    pytest.importorskip("scanpy")
     config = shared_data.parent / "configs" / "pbmc3k.yaml"
     if regressed:
         settings = yaml.safe_load(config.read_text()) | {"input": shared_data / "pbmc3k.h5ad"}

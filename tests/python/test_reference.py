@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+import jsonschema
 import pytest
 import yaml
 from support.counts import make_counts
@@ -51,7 +52,6 @@ WRONG = [
 
 @pytest.fixture(scope="module")
 def validator(tmp_path_factory):
-    jsonschema = pytest.importorskip("jsonschema")
     result = Scpipe(tmp_path_factory.mktemp("schema")).command("stages", "--schema")
     schema = json.loads(result.stdout)
     jsonschema.Draft7Validator.check_schema(schema)

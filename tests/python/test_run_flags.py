@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 
+import anndata
 import pytest
 import yaml
 from support.launch import PROGRAM, mpirun
@@ -31,7 +32,6 @@ def settings(*flags):
 
 
 def test_set_reaches_stages_and_sections(scpipe, config, tmp_path):
-    anndata = pytest.importorskip("anndata")
     flags = settings(
         "pca.n_comps=9",
         "stages.pca.n_comps=7",

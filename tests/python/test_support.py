@@ -1,5 +1,6 @@
 """The tests' own tools must be able to fail."""
 
+import anndata
 import h5py
 import numpy as np
 import pytest
@@ -9,7 +10,6 @@ from support.h5ad import assert_identical
 
 @pytest.mark.parametrize("form", ["csr", "csc", "dense"])
 def test_anndata_reads_the_files_that_tests_make(tmp_path, form):
-    anndata = pytest.importorskip("anndata")
     counts = make_counts(30, 20)
     adata = anndata.read_h5ad(counts.write(tmp_path / "a.h5ad", form, compression="gzip"))
     assert np.array_equal(adata.to_df(), counts.X.toarray())

@@ -2,16 +2,14 @@
 
 import numpy as np
 import pytest
+import scanpy as sc
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import NearestNeighbors
+from support.graphs import branching_points, cliques, keyed, write_cells
 from support.launch import Scpipe
-
-sc = pytest.importorskip("scanpy")
-
-from support.graphs import branching_points, cliques, keyed, write_cells  # noqa: E402
 
 CURVES = [(0, 1), (0.1, 1), (0.3, 5), (1, 1), (0.05, 0.2)]
 RUNS = {

@@ -1,7 +1,4 @@
-"""Replays a list of stages with scanpy in float64, and compares scpipe's output with the result.
-
-Importing this module skips a test file where scanpy is missing.
-"""
+"""Replays a list of stages with scanpy in float64, and compares scpipe's output with the result."""
 
 import warnings
 from dataclasses import dataclass
@@ -10,14 +7,13 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import pytest
+import scanpy as sc
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-sc = pytest.importorskip("scanpy")
-
 # On matrices this small, BLAS's threads only spin on the cores that scpipe needs.
-pytest.importorskip("threadpoolctl").threadpool_limits(1)
+threadpoolctl.threadpool_limits(1)
 
 ALIASES = {"calculate_qc_metrics": "qc_metrics", "hvg": "highly_variable_genes"}
 
