@@ -123,6 +123,24 @@ Judgement normalised_under(double log_of_base) {
           .log_of_base = log_of_base};
 }
 
+// The values are multiples of a unit, but the totals differ.
+Judgement roughly_normalised_under(double log_of_base, const Cells& cells) {
+  constexpr double kRounding = 0.01;
+  Judgement found = normalised_under(log_of_base);
+  const auto has_unit_of_one = [&](Cell cell) {
+    return std::abs(undone(cell[0], log_of_base) - 1) < kRounding;
+  };
+  found.is_uneven = 2 * std::ranges::count_if(cells, has_unit_of_one) > std::ssize(cells);
+  if (found.is_uneven) return found;
+  std::vector<double> totals;
+  for (const Cell cell : cells) totals.push_back(total_of(cell, log_of_base));
+  const auto middle = totals.begin() + std::ssize(totals) / 2;
+  std::ranges::nth_element(totals, middle);
+  found.total = *middle;
+  found.is_total_rough = true;
+  return found;
+}
+
 // Every cell has a fraction.
 Judgement judge_fractions(const Cells& cells, double stated_log_of_base) {
   const bool is_small =
@@ -135,9 +153,11 @@ Judgement judge_fractions(const Cells& cells, double stated_log_of_base) {
     return found;
   }
   const auto base = best_base(cells, bases, distance_from_multiples);
-  if (base > 0) return normalised_under(*base);
+  if (base > 0) return roughly_normalised_under(*base, cells);
   if (has_marks_of_counts(cells)) return {};
-  if (base) return evens_out_depth(cells) ? normalised_under(0) : Judgement{.is_guess = true};
+  if (base)
+    return evens_out_depth(cells) ? roughly_normalised_under(0, cells)
+                                  : Judgement{.is_guess = true};
   return {.kind = is_small ? ValueKind::logged : ValueKind::counts, .is_guess = true};
 }
 
@@ -161,7 +181,7 @@ Judgement judge_values(const CellValues& cells, double stated_log_of_base) {
   // A cell of one gene, or of the median depth, may be whole after normalising too.
   const auto still_counts = std::ranges::count_if(whole, [&](Cell cell) {
     return cell.size() > 2 && cell.front() != cell.back() &&
-           std::abs(total_of(cell, 0) - found.total) > 0.01 * found.total;
+           (found.is_total_rough || std::abs(total_of(cell, 0) - found.total) > 0.01 * found.total);
   });
   if (10 * still_counts <= std::ssize(fractional) || still_counts < 2) return found;
   return found.is_guess ? Judgement{.is_guess = true} : Judgement{.kind = ValueKind::mixed};

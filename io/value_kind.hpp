@@ -26,6 +26,10 @@ struct Judgement {
   double log_of_base = 0;
   // What every cell was normalised to, where the values show it; else 0.
   double total = 0;
+  // It is only their median, as after genes were dropped.
+  bool is_total_rough = false;
+  // Logged counts that were never normalised.
+  bool is_uneven = false;
 };
 
 // Normalising leaves two traces, also under a logarithm: all cells have one total, and a cell's

@@ -140,11 +140,7 @@ Reading ValuePlan::present(std::string_view option, Transform next, Genes genes)
 }
 
 Reading ValuePlan::to_measure(std::string_view option, Genes genes, bool only_detects) {
-  if (sources_.counts == source_) {
-    Reading reading = made(false, genes);
-    reading.genes = genes;
-    return grant(option, reading);
-  }
+  if (sources_.counts == source_) return counts(option, genes);
   if (sources_.counts && !(only_detects && sources_.all[*sources_.counts].content.is_subset))
     return counts(option, genes);
   if (only_detects) {
@@ -163,7 +159,8 @@ Reading ValuePlan::to_choose_from(std::string_view option, bool on_counts) {
   };
   // Residuals have variances to compare, as they do in scanpy; scaled genes have all the same.
   const bool are_residuals = before_scaling_ && !present_.analysed.has(Transform::scale);
-  if (!present_.is_subset)
+  // Only where scpipe made both is raw known to hold the same values as the subset.
+  if (!present_.is_subset || !present_.analysed.has(Transform::log1p))
     return are_residuals && !on_counts ? present(option, Transform::regress_out)
                                        : ask(Genes::present);
   Reading reading = ask(Genes::of_cell);
@@ -218,7 +215,7 @@ void ValuePlan::apply(Transform transform) {
   is_renormalised_ = is_renormalised_ || transform < Transform::regress_out;
 }
 
-void ValuePlan::normalise() {
+Reading ValuePlan::normalise() {
   if (sources_.counts != source_) {
     counts("", Genes::of_cell);
     // Without counts, planning goes on as if they were there.
@@ -232,6 +229,7 @@ void ValuePlan::normalise() {
   if (is_centred()) plan_.mistake("", kMadeNegative);
   if (present_.kind == ValueKind::counts) present_.kind = ValueKind::normalised;
   apply(Transform::normalize_total);
+  return made(false, Genes::all);
 }
 
 void ValuePlan::take_logarithm(double log_of_base) {
@@ -257,6 +255,9 @@ void ValuePlan::take_logarithm(double log_of_base) {
 
 void ValuePlan::scale(Transform by, bool centres) {
   present("", by);
+  // Normalising and scaling are often repeated only to test or to write, but this is a correction.
+  if (by == Transform::regress_out && !present_.analysed.has(by))
+    plan_.forecast.results.outdate("pca", "regress_out has changed the values");
   if (!before_scaling_) before_scaling_ = present_;
   present_.kind = centres || is_centred() ? ValueKind::centred : ValueKind::scaled;
   apply(by);

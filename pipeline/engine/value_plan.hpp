@@ -26,8 +26,8 @@ class ValuePlan {
   // For a stage that usually stands where `next` does: an earlier run's steps before that point
   // can't be left out.
   Reading present(std::string_view option, Transform next, Genes genes = Genes::present);
-  // For totals and numbers of genes or cells. As in scanpy those are of the present values, unless
-  // the input's were already no counts. `only_detects` makes do with any whose zeros are zeros.
+  // For totals and numbers of genes or cells: the counts, wherever the stage stands. `only_detects`
+  // makes do with any values whose zeros are zeros.
   Reading to_measure(std::string_view option, Genes genes, bool only_detects);
   // For choosing genes, which takes all of them to choose from.
   Reading to_choose_from(std::string_view option, bool on_counts);
@@ -39,7 +39,7 @@ class ValuePlan {
   std::optional<Reading> unscaled_if_any() const;
 
   // The stage is about to add the steps that make this change.
-  void normalise();
+  Reading normalise();  // returns what the totals are of
   void take_logarithm(double log_of_base);
   void scale(Transform by, bool centres);
   void choose_genes() { has_chosen_genes_ = true; }

@@ -50,6 +50,8 @@ struct Content {
   // Equal in shards that were processed alike: the cells' total, or a digest of the scaling. 0 if
   // it isn't known.
   double level = 0;
+  bool is_level_rough = false;
+  bool is_uneven = false;  // logged, but never normalised
   // The stages of the analysis that wrote the file.
   Transforms analysed;
 

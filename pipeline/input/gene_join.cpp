@@ -231,7 +231,14 @@ void merge_columns(const std::vector<Table>& tables, const std::vector<const Gen
       if (source.first != nullptr && known.insert(source).second) sources.push_back(source);
     }
     auto [column, agree] = merge_column(sources, joined.var.index.size());
-    if (!everywhere || !agree) {
+    // One shard's index is another's column of ids or symbols.
+    const auto names_every_gene = [&, &column = column] {
+      for (size_t gene = 0; gene < column.size(); ++gene) {
+        if (column.is_missing(gene)) return false;
+      }
+      return holds_text(column) && joined.matching.by_ids;
+    };
+    if (!agree || (!everywhere && !names_every_gene())) {
       (everywhere ? differing : lacked).push_back(name);
       if (!holds_text(column)) continue;
       joined.disputed.push_back(name);

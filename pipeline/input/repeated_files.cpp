@@ -61,6 +61,7 @@ class RepeatFinder {
       const auto source = by_fingerprint_.find(origin);
       if (source != by_fingerprint_.end() && source->second != file) return source->second;
     }
+    if (const auto source = renamed_source_of(file)) return source;
     // An input may have been saved again since, or another may have got its name.
     for (const std::string& input : record.inputs) {
       for (auto [source, end] = by_name_.equal_range(fs::path(input).filename()); source != end;
@@ -71,6 +72,24 @@ class RepeatFinder {
         const bool may_be_it =
             fs::equivalent(input, other.path, ignored) || !fs::exists(input, ignored);
         if (!is_peer && may_be_it && share_cells(file, source->second)) return source->second;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // One that would have an origin's fingerprint under the name of an input that is gone.
+  std::optional<size_t> renamed_source_of(size_t file) const {
+    constexpr int kMostTried = 8;
+    const Record& record = *files_[file].record;
+    const std::set<std::string> origins(record.origins.begin(), record.origins.end());
+    int tried = 0;
+    for (const std::string& input : record.inputs) {
+      std::error_code ignored;
+      if (fs::exists(input, ignored) || ++tried > kMostTried) continue;
+      for (size_t other = 0; other < files_.size(); ++other) {
+        if (files_[other].record->run == record.run) continue;
+        const ListedFile as_it_was{input, files_[other].bytes, files_[other].cells};
+        if (origins.contains(as_it_was.fingerprint()) && share_cells(file, other)) return other;
       }
     }
     return std::nullopt;

@@ -57,6 +57,14 @@ void Results::add(Result result) {
   adopt(std::move(result));
 }
 
+void Results::outdate(const std::string& stage, const std::string& reason) {
+  for (auto& [key, result] : results_) {
+    if (result.stage != stage) continue;
+    result.outdated = reason;
+    for (Result* derived : derived_from(key)) derived->outdated = reason;
+  }
+}
+
 std::vector<Result*> Results::derived_from(const std::string& key, bool through_corrections) {
   std::vector<Result*> derived;
   for (size_t next = 0; next <= derived.size(); ++next) {

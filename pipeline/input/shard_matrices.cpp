@@ -8,6 +8,8 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/value_sample.hpp"
+#include "pipeline/input/gene_matching.hpp"
+#include "pipeline/input/unique_names.hpp"
 
 namespace scpipe {
 namespace {
@@ -37,6 +39,25 @@ double digest_of_scaling(const Table& var) {
   return std::isfinite(sum) ? sum : 0;
 }
 
+// Files from Seurat number raw's genes, and have their names in a column.
+Table named_like(const Table& var, Table raw) {
+  const auto has_all_genes = [&](const Strings& names) {
+    const NameIndex index = NameIndex::of(names);
+    for (size_t gene = 0; gene < var.index.size(); ++gene) {
+      if (index.find(var.index[gene]) < 0) return false;
+    }
+    return true;
+  };
+  if (raw.index.size() == 0 || raw.index[0] != "0" || has_all_genes(raw.index)) return raw;
+  for (const Table::Entry& entry : raw.columns) {
+    Strings names = texts_of(entry.column.get(), raw.index);
+    if (!has_all_genes(names)) continue;
+    raw.index = std::move(names);
+    break;
+  }
+  return raw;
+}
+
 void declare(const std::string& values, Content& content) {
   const bool is_centred = content.kind == ValueKind::centred;
   for (const ValueKind kind :
@@ -64,7 +85,7 @@ MatrixJudge::MatrixJudge(Shard& shard, const Table& var, const Record& record, i
   }
   try {
     if (std::ranges::count(keys_, "raw") > 0)
-      raw_var_ = *shard.other_element("raw/var").get<Table>();
+      raw_var_ = named_like(var, *shard.other_element("raw/var").get<Table>());
   } catch (const UnsupportedElement&) {
     std::erase(keys_, "raw");
   }
@@ -104,7 +125,7 @@ void MatrixJudge::settle_guess(const std::string& key, Content& content) const {
     content.kind = recorded.x_kind;
   } else if (key == "X" && digest_of_scaling(var_) != 0) {
     content.kind = ValueKind::scaled;
-  } else if (key == "layers/counts") {
+  } else if (key == "layers/counts" && record_.exists) {
     content.kind = ValueKind::counts;
   } else {
     return;
@@ -141,6 +162,8 @@ ShardMatrix MatrixJudge::judge(const std::string& key) const {
              .is_guess = found.is_guess,
              .is_subset = is_subset(key),
              .level = found.total,
+             .is_level_rough = found.is_total_rough,
+             .is_uneven = found.is_uneven,
              .analysed = record_.matrices.analysed};
   const bool was_mixed =
       key == "X" && record_.matrices.x_kind == ValueKind::mixed && !found.is_whole;

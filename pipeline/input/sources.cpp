@@ -19,8 +19,11 @@ bool differ_in_kind(const Content& a, const Content& b) {
 }
 
 bool differ_in_level(const Content& a, const Content& b) {
-  const double tolerance = a.is_scaled() ? 1e-6 : 0.01;
-  return a.level != 0 && b.level != 0 && std::abs(a.level / b.level - 1) > tolerance;
+  const bool is_rough = a.is_level_rough || b.is_level_rough;
+  // A few genes' share of the total says little.
+  if (a.level == 0 || b.level == 0 || (is_rough && (a.is_subset || b.is_subset))) return false;
+  const double tolerance = a.is_scaled() ? 1e-6 : (is_rough ? 0.5 : 0.01);
+  return std::max(a.level / b.level, b.level / a.level) - 1 > tolerance;
 }
 
 std::string described(const ShardSurvey& shard, const ShardMatrix& matrix) {
@@ -41,6 +44,11 @@ void note_disagreement(const ShardSurvey& first, const ShardSurvey& other, Purpo
   if (differ_in_kind(a.content, b.content) && !stacked.kinds_differ) {
     stacked.kinds_differ = true;
     stacked.disagreement = fmt::format("{}, but {}", described(first, a), described(other, b));
+  } else if (a.content.is_uneven != b.content.is_uneven &&
+             (a.content.level != 0 || b.content.level != 0) && stacked.disagreement.empty()) {
+    stacked.disagreement = fmt::format("{} was normalised before it was logged, and {} was not",
+                                       (a.content.is_uneven ? other : first).path.string(),
+                                       (a.content.is_uneven ? first : other).path.string());
   } else if (differ_in_level(a.content, b.content) && stacked.disagreement.empty()) {
     stacked.disagreement = fmt::format(
         "{} and {} were {}", first.path.string(), other.path.string(),
@@ -74,7 +82,10 @@ Stacked stack(const std::vector<ShardSurvey>& shards, Purpose purpose) {
     if (matrix.is_empty) continue;
     any.is_whole &= matrix.content.is_whole;
     if (first != nullptr) note_disagreement(*first, shard, purpose, stacked);
-    if (first == nullptr || (first->matrices.*purpose).content.level == 0) first = &shard;
+    const auto tells_level = [](const Content& content) {
+      return content.level != 0 || content.is_uneven;
+    };
+    if (first == nullptr || !tells_level((first->matrices.*purpose).content)) first = &shard;
   }
   source.place = fmt::format("{}", fmt::join(keys, " or "));
   source.content.is_whole = any.is_whole;
@@ -93,17 +104,17 @@ std::string describe_lack_of_counts(const std::vector<ShardSurvey>& shards) {
     if (shard.cells == 0 || !shard.has_matrix || !shard.matrices.counts.key.empty()) continue;
     std::vector<std::string> others;
     std::ranges::copy_if(shard.other_keys, std::back_inserter(others), [](const std::string& key) {
-      return key == "raw" || key.starts_with("layers/");
+      return key.starts_with("layers/") && key != "layers/counts";
     });
     return fmt::format(
-        "{}, and no counts were found beside them. {}{}If they are counts after all, set "
+        "{}, and no counts were found beside them. {}{}If input.matrix holds counts after all, set "
         "input.values: counts",
         described(shard, shard.matrices.chosen),
         shard.record.exists
             ? "Start from the first run's input, or repeat that run with output.keep_counts: true. "
             : "Give a file that has them. ",
         others.empty() ? ""
-                       : fmt::format("If they are in {}, say so with input.matrix. ",
+                       : fmt::format("If they are in {}, name that as input.matrix. ",
                                      fmt::join(others, " or ")));
   }
   return "the raw that has them lacks some of the genes; set input.matrix to [raw, X]";

@@ -12,6 +12,7 @@ namespace scpipe {
 namespace {
 
 constexpr const char* kPca = "obsm/X_pca";
+constexpr const char* kHarmony = "obsm/X_pca_harmony";
 constexpr const char* kGraph = "obsp/connectivities";
 
 // What scanpy's key says of a result, if it is one.
@@ -115,7 +116,13 @@ Results stored_results(const Input& input, const Table& obs, const Table& var, c
       const Result* own = recorded(*shard, key);
       if (own != nullptr && (!result || !own->fault.empty())) result = *own;
     }
-    if (!result) result = implied_by(key, uns, keys.contains("obsm/X_pca_harmony"));
+    const std::optional<Result> implied = implied_by(key, uns, keys.contains(kHarmony));
+    // Another tool may have corrected the components since, and perhaps made the graph anew.
+    const bool is_overtaken = result && implied && key.starts_with("obsp/") &&
+                              keys.contains(kHarmony) && result->fault.empty() &&
+                              recorded(*shards[0], kHarmony) == nullptr &&
+                              result->sources == std::vector<std::string>{kPca};
+    if (!result || is_overtaken) result = implied;
     if (!result && key.starts_with("obsp/")) result = Result{.key = key, .stage = "neighbors"};
     if (result) results.adopt(std::move(*result));
   }

@@ -47,7 +47,7 @@ void FilterRules::check(const ConfigNode& node, Mistakes& mistakes) {
 }
 
 void FilterRules::plan(Plan& plan) {
-  const Genes genes = axis_ == Axis::cells ? Genes::of_cell : Genes::present;
+  const Genes genes = axis_ == Axis::cells ? Genes::all : Genes::present;
   if (reads_matrix()) reading_ = plan.values.to_measure("", genes, !total_.any());
   // normalize_total may yet bring raw's genes back.
   of_raw_genes_too_ = axis_ == Axis::genes && plan.values.counts_have_more_genes();

@@ -14,6 +14,7 @@ struct Settings {
   bool exclude_highly_expressed = false;
   double max_fraction = 0.05;
   std::optional<std::string> key_added;
+  Reading whole_cell;
 };
 
 // Finds the genes that have more than max_fraction of some cell's total.
@@ -24,7 +25,7 @@ class FindHighlyExpressed final : public Step {
 
   std::vector<View> prepare(Analysis& analysis) override {
     totals_ = std::make_shared<std::vector<double>>(analysis.local_cells());
-    view_ = analysis.measured(analysis.view);
+    view_ = analysis.measured(settings_.whole_cell);
     exceeding_.emplace(analysis.backend, view_.columns());
     return {view_, view_.exceeds_cell(totals_, settings_.max_fraction)};
   }
@@ -62,12 +63,11 @@ class Normalize final : public Step {
       : settings_(settings), counted_(counted) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    before_ = analysis.view;
+    const View before = analysis.measured(settings_.whole_cell);
     divisors_ = std::make_shared<std::vector<double>>(analysis.local_cells());
     if (settings_.key_added) column_ = analysis.add_obs(*settings_.key_added, DType::f64);
-    analysis.view = before_.divide_by_cell(divisors_);
-    return {settings_.exclude_highly_expressed ? before_.where_gene(counted_)
-                                               : analysis.measured(before_)};
+    analysis.view = analysis.view.divide_by_cell(divisors_);
+    return {settings_.exclude_highly_expressed ? before.where_gene(counted_) : before};
   }
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
@@ -104,7 +104,6 @@ class Normalize final : public Step {
 
   const Settings& settings_;
   const Mask& counted_;
-  View before_;
   std::shared_ptr<std::vector<double>> divisors_;
   std::shared_ptr<Column> column_;
   std::atomic<int64_t> empty_cells_ = 0;
@@ -127,7 +126,7 @@ class NormalizeTotal final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    plan.values.normalise();
+    settings_.whole_cell = plan.values.normalise();
     plan.describe(
         fmt::format("Each cell's counts were scaled to {}{}.",
                     settings_.target_sum ? fmt::format("a total of {:g}", *settings_.target_sum)

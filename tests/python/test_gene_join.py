@@ -73,3 +73,14 @@ def test_unmeasured_genes_take_no_part(scpipe, tmp_path, backend):
     pd.testing.assert_frame_equal(markers(outer, "a"), markers(inner, "a"))
     again = scpipe.run({"input": result.output, "stages": ["qc_metrics"]}, backend=backend).read()
     assert_array_equal(again.obs["total_counts"], inner.obs["total_counts"])
+
+
+def test_ids_and_symbols_survive_a_join_of_both_styles(scpipe, tmp_path):
+    by_symbol, by_id = halves(make_counts(20, 30).to_anndata())
+    symbols, ids = list(by_symbol.var_names), [f"ENSG{gene:011}" for gene in range(30)]
+    by_symbol.var = pd.DataFrame({"gene_ids": ids}, symbols)
+    by_id.var = pd.DataFrame({"feature_name": symbols}, ids)
+    paths = [saved(by_symbol, tmp_path / "a.h5ad"), saved(by_id, tmp_path / "b.h5ad")]
+    for order in (paths, paths[::-1]):
+        var = scpipe.run({"input": order}).read().var
+        assert (list(var["gene_ids"]), list(var["feature_name"])) == (ids, symbols)

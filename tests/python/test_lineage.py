@@ -97,3 +97,18 @@ def test_names_for_the_clusters_of_another_run(scpipe, tmp_path, counts_file, re
     scpipe.refuses(naming(3), "names.csv")
     obs = scpipe.run(naming(4)).read().obs
     assert list(obs["name"]) == [f"type {number}" for number in obs["kmeans"]]
+
+
+def test_a_first_regression_outdates_the_components(scpipe, integrated):
+    stages = [{"regress_out": {"keys": ["age"]}}, "scale", "leiden"]
+    scpipe.refuses({"input": integrated.output, "stages": stages}, "regress_out has changed")
+
+
+def test_a_correction_in_scanpy_outdates_the_graph(scpipe, tmp_path, counts_file):
+    adata = scpipe.run({"input": counts_file, "stages": [*PCA, "neighbors"]}).read()
+    adata.obsm["X_pca_harmony"] = adata.obsm["X_pca"] * 2
+    config = {"input": saved(adata, tmp_path / "a.h5ad"), "stages": ["leiden"]}
+    scpipe.refuses(config, "harmony has corrected")
+    adata.uns["neighbors"]["params"]["use_rep"] = "X_pca_harmony"
+    saved(adata, tmp_path / "a.h5ad")
+    scpipe.run(config)

@@ -97,9 +97,9 @@ class StageDrawer:
 
     def bound(self, axis, detected):
         """A bound that up to a fifth fail. It lies between two values, out of rounding's reach."""
-        values = dense(self.replay.adata.X)
-        # The sums of centred genes are nothing but rounding.
-        name = detected if self.centred else self.draw.choice(["counts", detected])
+        counts = self.replay.whole("counts").X if axis == 1 else self.replay.adata.layers["counts"]
+        values = dense(counts)
+        name = self.draw.choice(["counts", detected])
         totals = np.sort((values if name == "counts" else values > 0).sum(axis=axis))
         side, share = self.draw.choice(["min", "max"]), self.draw.uniform(0, 0.2)
         total = totals[int((share if side == "min" else 1 - share) * (len(totals) - 1))]

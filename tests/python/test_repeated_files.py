@@ -50,3 +50,9 @@ def test_init_leaves_them_out_when_the_shell_names_them(scpipe, data):
     made = scpipe.command("init", *sorted(data.iterdir())).stdout
     assert yaml.safe_load(made)["input"]["paths"] == [str(data / "a.h5ad"), str(data / "b.h5ad")]
     assert "first.h5ad is left out" in made and "bulk.h5ad is left out" in made
+
+
+def test_inputs_that_were_renamed_since(scpipe, data):
+    for name in "ab":
+        (data / f"{name}.h5ad").rename(data / f"sample_{name}.h5ad")
+    assert scpipe.run({"input": data / "*.h5ad"}).read().n_obs == 200

@@ -117,9 +117,16 @@ ORDERS = {
     "filters in turn": [cells(min_genes=210), genes(min_cells=20)] * 2,
     "filters on logged values": [
         *NORMALIZE,
-        cells(min_counts=700),
+        cells(min_counts=1200),
         genes(max_counts=900),
     ],
+    "qc and filters after subset": [
+        *NORMALIZE,
+        hvg(n_top_genes=60, subset=True),
+        qc(qc_vars={"mt": "^MT-"}),
+        cells(min_genes=210),
+    ],
+    "qc of the present values": [*NORMALIZE, "scale", qc(log1p=False, expr_type="scaled")],
     "filters on scaled values": [
         *NORMALIZE,
         "scale",

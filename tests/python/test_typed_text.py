@@ -43,3 +43,9 @@ def test_an_empty_list_in_a_condition(scpipe, counts_file):
 
     scpipe.refuses(config("cell_type in []"), "cell_type in []")
     assert scpipe.run(config("cell_type not in []")).read().n_obs == 800
+
+
+def test_a_table_of_two_lists_of_unequal_length(scpipe, tmp_path, counts_file):
+    (tmp_path / "genes.txt").write_text("up,down\nG1,G2\nG3,G4\nG5,\nG6,\n")
+    stage = {"score_genes": {"gene_list": {"file": "genes.txt"}}}
+    scpipe.refuses({"input": counts_file, "stages": [*LOG, stage]}, "genes.txt", "'column'")

@@ -213,3 +213,52 @@ def test_antibodies_are_kept_apart_from_the_genes(scpipe, tmp_path, counts, back
         assert list(got.var_names) == list(counts.var_names[~is_antibody])
         assert_array_equal(dense(got.obsm["antibody_capture"]), dense(kept.X)[:, is_antibody])
         assert list(got.uns["antibody_capture"]["var"].index) == list(counts.var_names[is_antibody])
+
+
+@pytest.mark.parametrize("target_sum", [1e4, 1e6, None, "never"])
+def test_scales_are_compared_after_genes_were_dropped(scpipe, tmp_path, counts, target_sum):
+    first, second = halves(counts)
+    second = sc.pp.log1p(second, copy=True) if target_sum == "never" else logged(second, target_sum)
+    parts = {"a": logged(first)[:, 10:], "b": second[:, 10:]}
+    paths = [saved(part, tmp_path / f"{name}.h5ad") for name, part in parts.items()]
+    result = scpipe.run({"input": paths, "stages": [MARKERS]}, status=0 if target_sum == 1e4 else 2)
+    assert ("normalised" in result.log) == (target_sum != 1e4)
+
+
+def test_genes_are_chosen_among_another_tools_corrected_ones(scpipe, tmp_path, counts):
+    adata = logged(counts)
+    adata.raw = adata
+    adata = adata[:, :120].copy()
+    adata.X = adata.X * 0.9
+    config = {"input": saved(adata, tmp_path / "a.h5ad"), "stages": [{"hvg": {"n_top_genes": 30}}]}
+    got = scpipe.run(config).read()
+    assert_array_equal(dense(got.X), dense(adata.X))
+    assert got.var["highly_variable"].sum() == 30
+
+
+def test_a_raw_with_numbered_genes(scpipe, tmp_path, counts):
+    adata = as_in_the_tutorial(counts)
+    config = {"input": saved(adata, tmp_path / "a.h5ad"), "stages": [MARKERS]}
+    want = markers(scpipe.run(config).read(), "type 0")
+    raw = adata.raw.to_adata()
+    raw.var = raw.var[[]].rename_axis("features").reset_index().rename(index=str)
+    adata.raw = raw
+    saved(adata, tmp_path / "a.h5ad")
+    assert markers(scpipe.run(config).read(), "type 0").equals(want)
+
+
+def test_logged_fractions_in_the_layer_of_counts(scpipe, tmp_path, counts):
+    adata = counts.copy()
+    adata.X.data = np.log1p(adata.X.data * np.random.default_rng(0).uniform(0.6, 3, adata.X.nnz))
+    adata.layers["counts"] = adata.X
+    scpipe.refuses({"input": saved(adata, tmp_path / "a.h5ad"), "stages": LOG}, "logged")
+
+
+def test_a_shard_without_antibodies_has_not_measured_them(scpipe, tmp_path, counts):
+    adata = counts.copy()
+    adata.var["feature_types"] = ["Antibody Capture"] * 5 + ["Gene Expression"] * 295
+    first, second = halves(adata)
+    paths = [saved(first, tmp_path / "a.h5ad"), saved(second[:, 5:], tmp_path / "b.h5ad")]
+    result = scpipe.run({"input": paths})
+    assert "b.h5ad has no obsm/antibody_capture" in result.warnings
+    assert result.read().uns["antibody_capture"]["var"]["unmeasured"].all()

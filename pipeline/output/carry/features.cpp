@@ -6,6 +6,7 @@
 #include "core/element_path.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "pipeline/input/gene_join.hpp"
 
 namespace scpipe::carry {
 namespace {
@@ -52,6 +53,15 @@ std::vector<Features> find_features(Context& context) {
     std::optional<MatrixCopy> counts = MatrixCopy::open(key, context);
     if (!counts) continue;
     JoinedTable joined = tables->joined({.outer_join = true}, key.name(), shards.size());
+    for (size_t shard = 0; shard < shards.size(); ++shard) {
+      if (shards[shard].cells.empty() || !key.stored[shard].empty()) continue;
+      log::warn(
+          "{} has no {}, so its cells have zeros there, and those features are marked as '{}'",
+          shards[shard].path.string(), output, kUnmeasuredColumn);
+      joined.var.set(kUnmeasuredColumn,
+                     Column::numeric(Array::of(Mask(joined.var.index.size(), 1), DType::boolean)));
+      break;
+    }
     log::info("{} gets {}, which no stage takes for genes", output,
               plural(std::ssize(joined.var.index), "feature"));
     found.push_back({std::move(*counts), std::move(joined.var), std::move(joined.axis)});

@@ -178,7 +178,7 @@ class QcMetrics final : public Stage {
   void plan(Plan& plan) override {
     Forecast& forecast = plan.forecast;
     settings_.reading = settings_.expr_type == "counts"
-                            ? plan.values.to_measure("", Genes::of_cell, false)
+                            ? plan.values.to_measure("", Genes::all, false)
                             : plan.values.present("", Transform::normalize_total);
     std::vector<int64_t>& tops = settings_.percent_top;
     std::sort(tops.begin(), tops.end());

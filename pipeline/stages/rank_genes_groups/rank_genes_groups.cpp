@@ -99,7 +99,8 @@ class RankGenesGroups final : public Stage {
 
   void plan(Plan& plan) override {
     values_.plan(plan);
-    if (const Content& content = values_.reading().content; content.is_scaled()) {
+    if (const Content& content = values_.reading().content;
+        content.is_scaled() && values_.name() != "unscaled") {
       plan.warn(
           "values",
           "scaled values have no fold changes, so those are NaN; set values to unscaled for them");

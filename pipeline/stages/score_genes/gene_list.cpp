@@ -77,10 +77,10 @@ Names read_plain_list(const std::filesystem::path& file, const GeneIndex& known)
       is_heading(lines[0][0])) {
     lines.erase(lines.begin());
   }
-  if (lines.size() > 1 &&
-      std::ranges::all_of(lines, [](const Names& line) { return line.size() > 1; })) {
+  if (lines.size() > 1 && lines[0].size() > 1) {
     const auto has_genes = [&](size_t column) {
-      return std::ranges::any_of(lines, [&](const Names& line) { return is_gene(line[column]); });
+      return std::ranges::any_of(
+          lines, [&](const Names& line) { return column < line.size() && is_gene(line[column]); });
     };
     if (std::ranges::none_of(lines[0], is_gene) || !has_genes(0) || !has_genes(1)) {
       throw UserError("{} has several columns ({}); say which has the genes with 'column'",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from unittest import mock
 
+import anndata
 import numpy as np
 import pandas as pd
 import scanpy as sc
@@ -57,6 +58,7 @@ class Replay:
         self.adata.X = sparse.csr_matrix(self.adata.X, dtype=np.float64)
         self.adata.X.eliminate_zeros()
         self.adata.layers["counts"] = self.adata.X.copy()
+        self.set_aside = []  # the genes that `subset` has dropped, as they were then
         self.decompositions = {}
         self.clusterings = {}
         # Whether a gene or cell was so near a cut-off that rounding may decide its fate.
@@ -71,38 +73,64 @@ class Replay:
             warnings.simplefilter("ignore")
             getattr(self, ALIASES.get(name, name))(**options)
 
+    def whole(self, layer):
+        """The cells that are left, with the genes that were set aside."""
+        parts = [self.adata, *(part[self.adata.obs_names] for part in self.set_aside)]
+        values = sparse.hstack([sparse.csr_matrix(part.layers[layer]) for part in parts], "csr")
+        var = pd.concat([part.var for part in parts], join="inner")
+        return anndata.AnnData(values, self.adata.obs.copy(), var)
+
     def qc_metrics(self, qc_vars=(), percent_top=None, **options):
-        var = self.adata.var
+        on_counts = options.get("expr_type", "counts") == "counts"
+        measured = self.whole("counts") if on_counts else self.adata
+        var = measured.var
         for name, rule in qc_vars.items() if isinstance(qc_vars, dict) else ():
             texts = var.index if isinstance(rule, str) else var[rule["column"]]
             var[name] = np.array(
                 texts.str.contains(rule if isinstance(rule, str) else rule["match"])
             )
         sc.pp.calculate_qc_metrics(
-            self.adata,
-            qc_vars=list(qc_vars),
-            percent_top=percent_top,
-            inplace=True,
-            **options,
+            measured, qc_vars=list(qc_vars), percent_top=percent_top, inplace=True, **options
         )
+        self.adata.obs = measured.obs
+        for name, column in measured.var.iloc[: self.adata.n_vars].items():
+            self.adata.var[name] = column
 
     def filter_cells(self, where=(), **bounds):
         for name, bound in bounds.items():
-            sc.pp.filter_cells(self.adata, **{name: bound})
+            kept, numbers = sc.pp.filter_cells(self.whole("counts").X, **{name: bound})
+            self.adata.obs["n_" + name[4:]] = numbers
+            self.adata = self.adata[kept].copy()
         for condition in where:
             self.adata = self.adata[self.adata.obs.eval(condition).to_numpy()].copy()
 
     def filter_genes(self, where=(), **bounds):
         for name, bound in bounds.items():
-            sc.pp.filter_genes(self.adata, **{name: bound})
+            kept, numbers = sc.pp.filter_genes(self.adata.layers["counts"], **{name: bound})
+            self.adata.var["n_" + name[4:]] = numbers
+            self.adata = self.adata[:, kept].copy()
         for condition in where:
             self.adata = self.adata[:, self.adata.var.eval(condition).to_numpy()].copy()
 
+    def on_all_genes(self, transform, **options):
+        if not self.set_aside or "unscaled" in self.adata.layers:
+            transform(self.adata, **options)
+            return
+        parts = [self.adata, *(part[self.adata.obs_names].copy() for part in self.set_aside)]
+        whole = anndata.AnnData(sparse.hstack([part.X for part in parts], "csr"), self.adata.obs)
+        transform(whole, **options)
+        first = 0
+        for part in parts:
+            part.X = whole.X[:, first : first + part.n_vars]
+            first += part.n_vars
+        self.adata.obs, self.set_aside = whole.obs, parts[1:]
+        self.adata.uns.update(whole.uns)
+
     def normalize_total(self, **options):
-        sc.pp.normalize_total(self.adata, **options)
+        self.on_all_genes(sc.pp.normalize_total, **options)
 
     def log1p(self, **options):
-        sc.pp.log1p(self.adata, **options)
+        self.on_all_genes(sc.pp.log1p, **options)
 
     def highly_variable_genes(self, subset=False, **options):
         on_counts = options.get("flavor", "").startswith("seurat_v3")
@@ -120,6 +148,7 @@ class Replay:
         if on_counts:
             self.look_for_tied_ranks(**options)
         if subset:
+            self.set_aside.append(self.adata[:, ~chosen.to_numpy()].copy())
             self.adata = self.adata[:, chosen.to_numpy()].copy()
 
     def look_for_tied_ranks(self, batch_key=None, n_top_genes=2000, **options):
