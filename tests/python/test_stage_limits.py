@@ -137,13 +137,8 @@ def test_flavor_seurat_takes_values_that_were_logged_before(scpipe):
 def test_flavor_cell_ranger_with_many_empty_genes(scpipe):
     counts = with_columns(make_counts(), dict.fromkeys(range(0, 200, 2), 0))
     stages = [*NORMALIZE, hvg(flavor="cell_ranger", n_top_genes=20)]
-    result = scpipe.run(config_for(scpipe, counts, *stages), status=None)
-    if result.status != 0:
-        assert (result.status, "filter_genes" in result.log) == (2, True), result.log
-        return
-    expected = Replay(counts, [{"filter_genes": {"min_cells": 1}}, *stages]).adata.var
-    chosen = result.read().var.query("highly_variable").index
-    assert list(chosen) == list(expected.query("highly_variable").index)
+    scpipe.refuses(config_for(scpipe, counts, *stages), "filter_genes")
+    check_run(scpipe, counts, [{"filter_genes": {"min_cells": 1}}, *stages])
 
 
 @pytest.mark.parametrize("n_top_genes", [190, 5000])
@@ -160,11 +155,11 @@ def test_a_tiny_batch(scpipe, flavor, size):
     counts = make_counts()
     counts.obs["batch"] = pd.Categorical(["tiny"] * size + ["rest"] * (300 - size))
     stages = [*NORMALIZE, hvg(flavor=flavor, n_top_genes=50, batch_key="batch")]
-    result = scpipe.run(config_for(scpipe, counts, *stages), status=0 if size == 20 else None)
-    if result.status != 0:
-        assert (result.status, "tiny" in result.log) == (2, True), result.log
+    config = config_for(scpipe, counts, *stages)
+    if size == 1 or (flavor, size) == ("cell_ranger", 2):
+        scpipe.refuses(config, "batch 'tiny'")
         return
-    var = result.read().var
+    var = scpipe.run(config).read().var
     chosen = var[var["highly_variable"]]
     assert len(chosen) == 50
     assert np.isfinite(chosen["variances_norm" if "v3" in flavor else "dispersions_norm"]).all()
@@ -192,11 +187,7 @@ def test_a_batch_key_of_any_kind(scpipe, kind):
 def test_a_loess_of_too_few_different_means(scpipe):
     counts = counts_of(np.eye(60, dtype=np.float32))
     config = config_for(scpipe, counts, hvg(flavor="seurat_v3", n_top_genes=5))
-    result = scpipe.run(config, status=None)
-    if result.status != 0:
-        assert (result.status, "span" in result.log) == (2, True), result.log
-        return
-    assert_allclose(result.read().var["variances_norm"], 1, 0.1)
+    scpipe.refuses(config, "raise span")
 
 
 @pytest.mark.parametrize("logged", [[], ["log1p"]])
