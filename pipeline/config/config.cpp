@@ -77,7 +77,7 @@ class Resolver {
       output.path =
           flags_.output ? resolve_path(fs::current_path(), path) : resolve(node, "path", path);
     }
-    if (!output.path.empty() && (flags_.output || is_flag(written.place))) {
+    if (flags_.output || is_flag(written.place)) {
       const std::string own = (in_file.kind == Kind::map ? section(in_file, "path") : in_file).text;
       const bool has_own = !own.empty() && lower_case(own) != "none";
       output.replaced_path = has_own ? resolve_path(folder_, own).string() : "";
@@ -233,7 +233,15 @@ void spell_resources(const ResourceConfig& resources, ConfigKeys& keys) {
 }  // namespace
 
 fs::path OutputConfig::placed(const fs::path& file, const std::string& place) const {
-  return replaced_path && !is_flag(place) ? moved_along(file, *replaced_path, path) : file;
+  if (!replaced_path || is_flag(place)) return file;
+  if (!path.empty()) return moved_along(file, *replaced_path, path);
+  std::error_code ignored;
+  if (fs::exists(*replaced_path, ignored) && fs::exists(file, ignored)) {
+    throw UserError(
+        "{}: {} belongs with {}, which this run doesn't write; give it another path with --set",
+        place, file.string(), *replaced_path);
+  }
+  return file;
 }
 
 Config load_config(const fs::path& file, const Overrides& overrides, StageFinder find_name,

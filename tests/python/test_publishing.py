@@ -95,6 +95,13 @@ def test_another_output_takes_the_other_files_along(scpipe, counts_file, out):
     }
 
 
+def test_no_output_replaces_no_file_of_an_earlier_one(scpipe, counts_file, out):
+    scpipe.refuses(four_files(counts_file), "report.html", "--set", flags=["--output", "none"])
+    (out / "cells.h5ad").unlink()
+    scpipe.run(four_files(counts_file), "--output", "none")
+    assert (out / "report.html").read_bytes() != EARLIER
+
+
 def test_the_log_file_may_not_be_a_stages_file(scpipe, counts_file, out):
     scpipe.refuses(four_files(counts_file), "bulk.h5ad", flags=["--log-file", "out/bulk.h5ad"])
     assert (out / "bulk.h5ad").read_bytes() == EARLIER
