@@ -48,7 +48,7 @@ Table named_like(const Table& var, Table raw) {
     }
     return true;
   };
-  if (raw.index.size() == 0 || raw.index[0] != "0" || has_all_genes(raw.index)) return raw;
+  if (raw.index.empty() || raw.index[0] != "0" || has_all_genes(raw.index)) return raw;
   for (const Table::Entry& entry : raw.columns) {
     Strings names = texts_of(entry.column.get(), raw.index);
     if (!has_all_genes(names)) continue;
