@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "io/matrix_key.hpp"
 #include "io/value_sample.hpp"
 
 namespace scpipe {
@@ -48,10 +49,6 @@ ColumnNumbers numbered(const Mask& keep) {
   int32_t next = 0;
   for (const uint8_t kept : keep) numbers->push_back(kept != 0 ? next++ : -1);
   return numbers;
-}
-
-bool is_matrix_key(const std::string& key) {
-  return key == "X" || key == "raw" || key.starts_with("layers/");
 }
 
 class GenesApart final : public Shard {

@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
+#include "io/matrix_key.hpp"
 #include "io/parquet/outline.hpp"
 #include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/shard_matrices.hpp"
@@ -25,10 +26,6 @@ constexpr int64_t kFewestValues = 50'000;
 constexpr int64_t kMostTripletsOpened = 10'000'000;
 constexpr size_t kFilesSpread = 8;
 constexpr size_t kMostKindsSampled = 32;
-
-bool is_matrix_key(const std::string& key) {
-  return key == "X" || key == "raw" || key.starts_with("layers/");
-}
 
 // The readers speak of config keys, for which these commands have flags.
 std::string with_flags(std::string message) {

@@ -8,6 +8,7 @@
 
 #include "io/anndata/element_reader.hpp"
 #include "io/anndata/frame_reader.hpp"
+#include "io/matrix_key.hpp"
 #include "io/matrix_sample.hpp"
 #include "io/shard_checks.hpp"
 
@@ -112,10 +113,6 @@ class Contents {
   std::string raw_prefix_;
   bool from_r_ = false;
 };
-
-bool is_counts_key(const std::string& key) {
-  return key == "X" || key == "raw" || key.starts_with("layers/");
-}
 
 class H5adShard final : public Shard {
  public:
@@ -232,7 +229,7 @@ class H5adShard final : public Shard {
       return;
     }
     std::vector<std::string> present = other_keys();
-    std::erase_if(present, [](const std::string& key) { return !is_counts_key(key); });
+    std::erase_if(present, [](const std::string& key) { return !is_matrix_key(key); });
     if (present.empty()) return;
     if (std::count(options_.matrix.begin(), options_.matrix.end(), kAnyMatrix) > 0) {
       matrix_key_ = present[0];
@@ -251,8 +248,8 @@ class H5adShard final : public Shard {
     StoredMatrix matrix = h5ad::describe_matrix(node(root, key));
     const char* var_key = key == "raw" ? "raw/var" : "var";
     int64_t columns = key.starts_with("obsm/") ? matrix.columns : cells_;
-    if (is_counts_key(key)) columns = contents_->frame(root, var_key).rows();
-    if (is_counts_key(key)) check_gene_count(std::max(columns, matrix.columns), path_);
+    if (is_matrix_key(key)) columns = contents_->frame(root, var_key).rows();
+    if (is_matrix_key(key)) check_gene_count(std::max(columns, matrix.columns), path_);
     if (matrix.rows != cells_ || matrix.columns != columns) {
       const bool is_transposed = matrix.rows == columns && matrix.columns == cells_;
       throw UnsupportedElement(

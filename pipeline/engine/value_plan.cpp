@@ -140,10 +140,9 @@ Reading ValuePlan::present(std::string_view option, Transform next, Genes genes)
 }
 
 Reading ValuePlan::to_measure(std::string_view option, Genes genes, bool only_detects) {
-  if (sources_.counts == source_) return counts(option, genes);
-  if (sources_.counts && !(only_detects && sources_.all[*sources_.counts].content.is_subset))
-    return counts(option, genes);
-  if (only_detects) {
+  const bool has_counts = sources_.counts == source_ ||
+                          (sources_.counts && !sources_.all[*sources_.counts].content.is_subset);
+  if (only_detects && !has_counts) {
     // A subset's cells are refused: a logged raw was made after the filters, and lacks their genes.
     const Reading own = made(true, genes);
     if (own.content.kind <= ValueKind::scaled || (own.content.is_subset && genes != Genes::present))

@@ -5,7 +5,6 @@
 
 #include "core/element_path.hpp"
 #include "core/log.hpp"
-#include "core/text.hpp"
 #include "pipeline/input/gene_join.hpp"
 
 namespace scpipe::carry {
@@ -62,8 +61,6 @@ std::vector<Features> find_features(Context& context) {
                      Column::numeric(Array::of(Mask(joined.var.index.size(), 1), DType::boolean)));
       break;
     }
-    log::info("{} gets {}, which no stage takes for genes", output,
-              plural(std::ssize(joined.var.index), "feature"));
     found.push_back({std::move(*counts), std::move(joined.var), std::move(joined.axis)});
   }
   return found;
