@@ -17,8 +17,11 @@ bool is_whole(double value) {
   return value == std::floor(value);
 }
 
-// A `log_of_base` of 0 stands for no logarithm.
+constexpr double kSquareRoot = -1;
+
+// A `log_of_base` of 0 stands for no logarithm, and kSquareRoot for that in its place.
 double undone(double value, double log_of_base) {
+  if (log_of_base == kSquareRoot) return value * value;
   return log_of_base == 0 ? value : std::expm1(value * log_of_base);
 }
 
@@ -39,16 +42,23 @@ double share_of_values(const Cells& cells, const Test& test) {
 }
 
 // Each of these says how far the cells are from showing the trace, or nothing if they don't.
-std::optional<double> spread_of_totals(const Cells& cells, double log_of_base) {
-  constexpr double kRounding = 1e-3;
-  if (cells.size() < 3) return std::nullopt;
-  double least = HUGE_VAL, most = 0;
+std::optional<double> spread_of_totals(const Cells& cells, double log_of_base, double most) {
+  double lowest = HUGE_VAL, highest = 0;
   for (const Cell cell : cells) {
     const double total = total_of(cell, log_of_base);
-    least = std::min(least, total);
-    most = std::max(most, total);
+    lowest = std::min(lowest, total);
+    highest = std::max(highest, total);
   }
-  return most / least - 1 < kRounding ? std::optional(most / least - 1) : std::nullopt;
+  return highest / lowest - 1 < most ? std::optional(highest / lowest - 1) : std::nullopt;
+}
+
+std::optional<double> equal_totals(const Cells& cells, double log_of_base) {
+  return cells.size() < 3 ? std::nullopt : spread_of_totals(cells, log_of_base, 1e-3);
+}
+
+// As rounding to one decimal leaves them.
+std::optional<double> like_totals(const Cells& cells, double log_of_base) {
+  return cells.size() < 10 ? std::nullopt : spread_of_totals(cells, log_of_base, 0.1);
 }
 
 std::optional<double> distance_from_multiples(const Cells& cells, double log_of_base) {
@@ -118,6 +128,19 @@ bool has_marks_of_counts(const Cells& cells) {
           share_of_values(cells, [](double value) { return value > 1.3; }) > 0.05);
 }
 
+// As FPKM are. A cell of many genes has one with about a single count, and its total varies with
+// its depth; FPKM sum to a billion over the mean length of a transcript.
+bool are_per_length(const Cells& cells) {
+  constexpr size_t kManyGenes = 50;
+  const auto lacks_single_counts = [](Cell cell) {
+    return cell.size() > kManyGenes && cell[0] > 3;
+  };
+  const auto is_deep = [](Cell cell) { return total_of(cell, 0) > 1e5; };
+  return 2 * std::ranges::count_if(cells, lacks_single_counts) > std::ssize(cells) ||
+         (cells.size() >= 10 && std::ranges::all_of(cells, is_deep) &&
+          spread_of_totals(cells, 0, 1));
+}
+
 Judgement normalised_under(double log_of_base) {
   return {.kind = log_of_base == 0 ? ValueKind::normalised : ValueKind::logged,
           .log_of_base = log_of_base};
@@ -147,17 +170,24 @@ Judgement judge_fractions(const Cells& cells, double stated_log_of_base) {
       std::ranges::all_of(cells, [](Cell cell) { return cell.back() < kLargestLogged; });
   const std::array all_bases{0.0, stated_log_of_base, 1.0, std::numbers::ln2, std::numbers::ln10};
   const auto bases = std::span(all_bases).first(is_small ? all_bases.size() : 1);
-  if (const auto base = best_base(cells, bases, spread_of_totals)) {
+  if (const auto base = best_base(cells, bases, equal_totals)) {
     Judgement found = normalised_under(*base);
     found.total = total_of(cells[0], *base);
     return found;
   }
   const auto base = best_base(cells, bases, distance_from_multiples);
   if (base > 0) return roughly_normalised_under(*base, cells);
+  if (const auto rounded = best_base(cells, bases, like_totals)) {
+    return roughly_normalised_under(*rounded, cells);
+  }
+  if (equal_totals(cells, kSquareRoot) || (!base && distance_from_multiples(cells, kSquareRoot))) {
+    return normalised_under(0);
+  }
   if (has_marks_of_counts(cells)) return {};
   if (base)
     return evens_out_depth(cells) ? roughly_normalised_under(0, cells)
                                   : Judgement{.is_guess = true};
+  if (!is_small && are_per_length(cells)) return normalised_under(0);
   return {.kind = is_small ? ValueKind::logged : ValueKind::counts, .is_guess = true};
 }
 
