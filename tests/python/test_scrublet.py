@@ -203,3 +203,15 @@ def test_the_bits_do_not_depend_on_the_launch(scpipe, tmp_path, backend):
     )
     assert tight.log.count("choosing the genes") > 1 and tight.log.count("dealing") > 1
     assert_identical(alone.output, tight.output)
+
+
+def test_tiny_samples_dont_lose_their_singlets(scpipe):
+    counts = make_counts(1200, 1000, depth=1)
+    counts.obs["well"] = pd.Categorical(np.arange(1200) % 12).rename_categories(str)
+    got = run(scpipe, counts, {"scrublet": {"batch_key": "well"}}).read()
+    raised = 0
+    for well, entry in got.uns["scrublet"]["batches"].items():
+        called = got.obs["predicted_doublet"][got.obs["well"] == well].mean()
+        assert called <= 0.1 or entry["threshold"] >= 0.25
+        raised += entry.get("threshold") == 0.25
+    assert raised > 0

@@ -12,6 +12,8 @@ namespace {
 // Every rank holds uns. Doublets are drawn alike, so a sample's first ones stand for the rest.
 constexpr size_t kMostDoubletsInUns = 1'000'000;
 constexpr size_t kEnoughForAHistogram = 1000;
+constexpr int64_t kFewestCellsForValley = 500;
+constexpr double kUsualThreshold = 0.25;
 
 Mapping uns_entry(const Outcome& outcome, const Settings& settings) {
   Array parents = Array::zeros(DType::i64, {std::ssize(outcome.doublet_scores), 2});
@@ -101,13 +103,21 @@ void log_outcomes(const Samples& samples, const std::vector<Outcome>& of_group, 
 Outcome outcome_of(const Sample& sample, std::span<const double> scores, size_t sample_count,
                    const Settings& settings) {
   const std::span<const double> of_doublets = scores.subspan(sample.cells);
-  const double threshold =
+  const auto count_above = [&](double limit) {
+    return std::ranges::count_if(scores.first(sample.cells), [&](double s) { return s > limit; });
+  };
+  double threshold =
       settings.threshold ? *settings.threshold : valley_of(of_doublets).value_or(NAN);
+  // Few cells have few distinct scores, and the gaps between those pass for the valley.
+  if (!settings.threshold &&
+      sample.cells<kFewestCellsForValley&& static_cast<double>(count_above(threshold))> 2 *
+          settings.expected_doublet_rate * static_cast<double>(sample.cells)) {
+    threshold = std::max(threshold, kUsualThreshold);
+  }
   const auto kept = of_doublets.first(std::min(
       of_doublets.size(), std::max(kEnoughForAHistogram, kMostDoubletsInUns / sample_count)));
-  const int64_t called = std::ranges::count_if(scores.first(sample.cells),
-                                               [&](double score) { return score > threshold; });
-  return {sample.group, sample.cells, threshold, called, {kept.begin(), kept.end()}};
+  return {
+      sample.group, sample.cells, threshold, count_above(threshold), {kept.begin(), kept.end()}};
 }
 
 void record(Analysis& analysis, const Samples& samples, const std::vector<double>& scores,
