@@ -198,6 +198,36 @@ def test_other_counts_in_the_layer_are_not_lost(scpipe, tmp_path, counts):
     assert_array_equal(dense(got.layers["input_counts"]), 2 * dense(counts.X))
 
 
+@pytest.mark.parametrize("differs", [False, True])
+def test_a_layer_is_dropped_only_if_every_count_repeats(scpipe, tmp_path, differs):
+    adata = make_counts(2000, 300).to_anndata()
+    layer = dense(adata.X).astype(np.int32)
+    layer[1234, 7] += differs
+    adata.layers["counts"] = layer
+    config = {"input": saved(adata, tmp_path / "a.h5ad"), "output": {"keep_counts": True}}
+    got = scpipe.run(config | {"stages": LOG}, ranks=2).read()
+    assert ("input_counts" in got.layers) == differs
+    assert_array_equal(dense(got.layers["input_counts" if differs else "counts"]), layer)
+
+
+@pytest.mark.parametrize("form", ["fpkm", "deep fpkm", "root", "normalised root", "one decimal"])
+def test_other_transforms_dont_pass_for_fractional_counts(scpipe, tmp_path, counts, form):
+    adata = counts.copy()
+    values = dense(counts.X).astype(np.float64)
+    shares = values / values.sum(axis=1, keepdims=True)
+    lengths = np.random.default_rng(0).lognormal(7.5, 0.4, counts.n_vars)
+    deep = np.random.default_rng(0).poisson(1e6 * shares**3 / (shares**3).sum(axis=1)[:, None])
+    adata.X = {
+        "fpkm": 1e9 * shares / lengths,
+        "deep fpkm": 1e3 * deep / lengths,
+        "root": np.sqrt(values),
+        "normalised root": np.sqrt(1e4 * shares),
+        "one decimal": np.round(800 * shares, 1),
+    }[form].astype(np.float32)
+    config = {"input": saved(adata, tmp_path / "a.h5ad"), "stages": [SEURAT_V3]}
+    scpipe.refuses(config, "normalised values", "input.values")
+
+
 def test_antibodies_are_kept_apart_from_the_genes(scpipe, tmp_path, counts, backend):
     adata = counts.copy()
     is_antibody = np.arange(adata.n_vars) % 30 == 7

@@ -13,6 +13,8 @@ namespace {
 using carry::Key;
 using carry::MatrixCopy;
 
+constexpr const char* kInputCounts = "layers/input_counts";
+
 bool holds_none(const Mapping& mapping) {
   return std::any_of(mapping.entries.begin(), mapping.entries.end(),
                      [](const Mapping::Entry& entry) {
@@ -83,12 +85,9 @@ void Carry::add_matrix(const Key& key, const OutputConfig& output) {
   if (key.output == "layers/counts" && output.keep_counts) {
     if (is_source(sources.counts)) return;
     // Other counts than those that were read, such as the ones before a correction, must stay.
-    const Key renamed{"layers/input_counts", key.stored};
-    std::optional<MatrixCopy> copy = MatrixCopy::open(renamed, context_);
-    if (!copy || copy->repeats_input(context_)) return;
-    log::info("output.keep_counts takes the place of the input's layers/counts, which goes to {}",
-              renamed.output);
-    matrices_.push_back(std::move(*copy));
+    if (auto copy = MatrixCopy::open({kInputCounts, key.stored}, context_)) {
+      other_counts_ = std::move(copy);
+    }
     return;
   }
   if (key.output == "raw" && output.keep_raw == true) {
@@ -190,6 +189,11 @@ void Carry::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shar
                   H5adWriter::Annotations& annotations) {
   const Mask& cells = *analysis.view.cells();
   const int threads = analysis.store.workers().count();
+  if (other_counts_ && !other_counts_->repeats_input(threads, context_)) {
+    log::info("output.keep_counts takes the place of the input's layers/counts, which goes to {}",
+              kInputCounts);
+    matrices_.push_back(std::move(*other_counts_));
+  }
   // For each of the chosen matrix's genes, its column in the output.
   const GeneMap columns = composed(context_.input.genes().widened_places, genes_.genes,
                                    analysis.view.genes()->column_of);

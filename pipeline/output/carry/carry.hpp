@@ -62,6 +62,7 @@ class Carry {
   std::optional<carry::JoinedTable> raw_;
   std::vector<carry::Features> features_;
   std::vector<carry::MatrixCopy> matrices_;
+  std::optional<carry::MatrixCopy> other_counts_;
   std::vector<BlockStore::Reservation> graphs_room_;
 };
 

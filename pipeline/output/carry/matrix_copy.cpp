@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <numeric>
 
 #include "core/columns.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
-#include "io/value_sample.hpp"
+#include "core/random.hpp"
 #include "pipeline/input/blocks.hpp"
 #include "pipeline/input/piece_reader.hpp"
 
@@ -138,6 +140,29 @@ std::vector<Chunk> cut_chunks(const std::vector<ShardPiece>& pieces,
   return chunks;
 }
 
+// The same for equal values, in whichever type, order and form they are stored.
+uint64_t digest(const Chunk& chunk, const ShardPiece& piece, MatrixSource* source,
+                const Mask& all) {
+  uint64_t sum = 0;
+  GeneMap map(source->columns());
+  std::iota(map.begin(), map.end(), 0);
+  RowBuffer rows(DType::f64, std::nullopt, false);
+  const BlockBuilder::Bypass add = [&](int64_t row, const TypedSpan* genes, TypedSpan values) {
+    rows.clear();
+    rows.select(row, genes, values, map);
+    rows.append(values);
+    for (size_t i = 0; i < rows.columns().size(); ++i) {
+      const auto bits = std::bit_cast<uint64_t>(rows.values().as<double>()[i]);
+      if (bits != 0) sum += random_bits(random_bits(row, rows.columns()[i]), bits);
+    }
+  };
+  BlockBuilder builder;
+  PieceReader().read(
+      {piece, source, chunk.cells, 0, {}, 0, std::span(all).first(chunk.cells.size()), &add},
+      builder);
+  return sum;
+}
+
 }  // namespace
 
 std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
@@ -167,21 +192,17 @@ std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
   return copy;
 }
 
-bool MatrixCopy::repeats_input(Context& context) const {
-  constexpr int64_t kValues = 40'000;
+bool MatrixCopy::repeats_input(int threads, Context& context) const {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
+  const Mask all(context.input.my_cells().size(), 1);
+  const std::vector<Chunk> chunks = cut_chunks(pieces, sources_, all);
   std::atomic<bool> differs = false;
-  parallel_for(pieces.size(), context.config.read.threads, [&](size_t i, int) {
-    const WatchedShard& file = *pieces[i].file;
-    if (pieces[i].rows.begin > 0 || sources_[i].get() == file.matrix()) return;
-    const auto sample = [&](MatrixSource& source) {
-      return sample_values(source, file->cells(), kValues, 1);
-    };
-    try {
-      if (sample(*sources_[i]) != sample(*file.matrix())) differs = true;
-    } catch (const BadRow&) {
-      differs = true;  // copying it will name the cell
-    }
+  parallel_for(chunks.size(), threads, [&](size_t i, int) {
+    const ShardPiece& piece = pieces[chunks[i].piece];
+    const std::array both{sources_[chunks[i].piece].get(), piece.file->matrix()};
+    if (differs || both[0] == both[1]) return;
+    if (digest(chunks[i], piece, both[0], all) != digest(chunks[i], piece, both[1], all))
+      differs = true;
   });
   return context.ranks.max(differs ? 1 : 0) == 0;
 }

@@ -26,8 +26,8 @@ class MatrixCopy {
   };
 
   const Key& key() const { return key_; }
-  // Collective. Whether samples of it and of the matrix that is read are the same in every shard.
-  bool repeats_input(Context& context) const;
+  // Collective. Whether it has the values of the matrix that is read. Reads both.
+  bool repeats_input(int threads, Context& context) const;
   // Collective. Writes the rows that `cells` keeps; a sparse matrix is read twice for that.
   void write(const Target& target, const Mask& cells, int threads, Context& context,
              H5adWriter& writer) const;
