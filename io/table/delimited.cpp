@@ -43,6 +43,16 @@ struct Row {
   bool is_comment() const { return fields[0].starts_with('#'); }
 };
 
+// Where a remark starts in a list's field. A '#' between two characters is part of a name.
+size_t remark_in(const std::string& field) {
+  size_t at = field.find('#');
+  while (at != field.npos && at > 0 && at + 1 < field.size() && field[at - 1] != ' ' &&
+         field[at + 1] != ' ') {
+    at = field.find('#', at + 1);
+  }
+  return at;
+}
+
 // Splits text into rows of trimmed fields, quoted as in RFC 4180.
 class RowSplitter {
  public:
@@ -253,10 +263,10 @@ std::vector<std::vector<std::string>> parse_list(std::string_view bytes) {
   while (std::optional<Row> row = splitter.next()) {
     std::vector<std::string>& fields = row->fields;
     const auto remark = std::find_if(fields.begin(), fields.end(), [](const std::string& field) {
-      return field.find('#') != field.npos;
+      return remark_in(field) != field.npos;
     });
     if (remark != fields.end()) {
-      *remark = std::string(trimmed(std::string_view(*remark).substr(0, remark->find('#'))));
+      *remark = std::string(trimmed(std::string_view(*remark).substr(0, remark_in(*remark))));
       fields.erase(remark + 1, fields.end());
     }
     std::erase(fields, "");

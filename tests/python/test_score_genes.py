@@ -109,6 +109,15 @@ def test_names_the_genes_that_it_ignores(scpipe, counts_file):
     assert_allclose(result.read().obs["score"], scanpy_score(replayed(dropping)), 1e-9, 1e-12)
 
 
+def test_a_hash_inside_a_name_starts_no_remark(scpipe, tmp_path):
+    counts = make_counts(100, 200)
+    counts.var = counts.var.rename(index={"G2": "G1#2"})
+    (tmp_path / "genes.txt").write_text("G1#2 # mine\nG3# G4\nG6 #G7\n")
+    stages = [score({"file": "genes.txt"}), score(["G1#2", "G3", "G6"], score_name="listed")]
+    obs = scpipe.run({"input": counts.write(tmp_path / "in.h5ad"), "stages": stages}).read().obs
+    assert obs["score"].tolist() == obs["listed"].tolist()
+
+
 def test_gene_files(scpipe, counts_file, tmp_path):
     def lines(*texts, end="\n"):
         return "".join(text + end for text in texts)
