@@ -16,7 +16,9 @@ dependencies:
   - doctest >=2.4.9,<3
   - cli11 >=2.1,<3
   - nlohmann_json =3
+  - libboost-headers >=1.74,<2
   - libdeflate >=1.22,<2
+  - libiconv =1
   - zlib =1
   - pcre2 =10
   - openblas 0.3.* pthreads*

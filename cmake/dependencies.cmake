@@ -63,6 +63,11 @@ function(scpipe_find_dependencies)
   scpipe_find_library(deps::deflate libdeflate.h deflate ${staged})
   scpipe_find_library(deps::zlib zlib.h z)
   scpipe_find_library(deps::pcre2 pcre2.h pcre2-8 ${staged})
+  find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp PATHS ${staged}
+    PATH_SUFFIXES include REQUIRED)
+  if(SCPIPE_CONDA_PREFIX)  # Its iconv.h hides that of the C library.
+    scpipe_find_library(deps::iconv iconv.h iconv)
+  endif()
 
   set(linked ${MPI_C_LIBRARIES} ${HDF5_C_LIBRARIES})
   foreach(library arrow parquet openblas lapacke deflate z pcre2-8)

@@ -3,6 +3,8 @@ file(GLOB cpu_sources CONFIGURE_DEPENDS backend/cpu/*.cpp */cpu.cpp)
 list(FILTER sources EXCLUDE REGEX "/(no_cuda|cuda/[^/]*)\\.cpp$")
 add_library(scpipe_kernels STATIC ${sources})
 target_link_libraries(scpipe_kernels PUBLIC scpipe_core PRIVATE deps::lapacke deps::openblas)
+target_include_directories(scpipe_kernels SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
+scpipe_compile_by_folder(scpipe_kernels)
 # None of these flags changes a result; all let more loops vectorise.
 set_source_files_properties(${cpu_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
@@ -38,6 +40,9 @@ message(STATUS "scpipe: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CU
 # The runtime is linked statically and the rest is loaded on demand, so the program starts anywhere.
 file(GLOB cuda_sources CONFIGURE_DEPENDS backend/cuda/*.cpp backend/cuda/*.cu */gpu.cu)
 add_library(scpipe_cuda OBJECT ${cuda_sources})
+scpipe_compile_by_folder(scpipe_cuda)
+file(GLOB families */gpu.cu)
+set_source_files_properties(${families} PROPERTIES UNITY_GROUP families)
 set_target_properties(scpipe_cuda PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
 target_link_libraries(scpipe_cuda PRIVATE scpipe_core CUDA::cudart_static)
 target_include_directories(scpipe_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})

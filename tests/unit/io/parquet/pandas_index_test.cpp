@@ -17,7 +17,8 @@ TEST_CASE("a pandas range index gives its numbers") {
   CHECK(index.columns.empty());
   CHECK(index.range_name == "token_id");
   CHECK(index.number_of(2) == 7);
-  CHECK(parse_pandas_index(R"({"index_columns": [{"name": null, "start": 5)").number_of(1) == 6);
+  CHECK(parse_pandas_index(R"({"index_columns": [{"name": null, "start": 5}], "a": NaN})")
+            .number_of(1) == 6);
   CHECK(parse_pandas_index("not json").number_of(4) == 4);
 }
 
