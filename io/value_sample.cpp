@@ -13,7 +13,7 @@ namespace scpipe {
 namespace {
 
 constexpr int64_t kFewestCells = 32;
-constexpr int64_t kRuns = 4;
+constexpr int64_t kPlaces = 4;
 
 void add(double value, std::vector<double>& cell) {
   if (value != 0 && std::isfinite(value)) cell.push_back(value);
@@ -111,7 +111,7 @@ CellValues sample_values(MatrixSource& source, int64_t rows, int64_t budget, int
   const bool seeks = source.is_dense() || dynamic_cast<const IndexedMatrix*>(&source) != nullptr;
   CellValues cells = sorter != nullptr
                          ? CellScan(sorter->matrix(), wanted).cells(threads)
-                         : read_cells(source, spread_rows(rows, wanted, seeks ? kRuns : 1));
+                         : read_cells(source, spread_rows(rows, wanted, seeks ? kPlaces : 1));
   std::erase(cells, std::vector<double>());
   for (std::vector<double>& cell : cells) std::ranges::sort(cell);
   return cells;

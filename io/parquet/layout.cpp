@@ -10,7 +10,6 @@ namespace scpipe::pq {
 namespace {
 
 using Shape = Field::Shape;
-using Names = std::span<const char* const>;
 
 constexpr std::array kCellColumns{"soma_dim_0", "cell",      "cells",   "cell_id",
                                   "cell_index", "cell_name", "barcode", "cell_barcode",
@@ -52,7 +51,8 @@ class Recogniser {
   }
 
   // The one that the config names or, in a file of another layout, one with a usual name.
-  const Field* choose(const std::string& given, Names usual, Shape shape) const {
+  const Field* choose(const std::string& given, std::span<const char* const> usual,
+                      Shape shape) const {
     const Field* field = given.empty() ? nullptr : fields_.find(given);
     if (field != nullptr) return field->shape == shape ? field : nullptr;
     for (const std::string_view name : usual) {

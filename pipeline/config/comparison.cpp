@@ -10,8 +10,6 @@
 namespace scpipe {
 namespace {
 
-using Kind = Comparison::Kind;
-
 class Parser {
  public:
   explicit Parser(std::string_view text) : text_(text), rest_(trimmed(text)) {}
@@ -26,7 +24,7 @@ class Parser {
       result.values.push_back(last_value());
       refuse_second_comparison(result.values[0]);
     } else if (take_word("is")) {
-      result.kind = Kind::is_null;
+      result.kind = Comparison::Kind::is_null;
       result.negated = take_word("not");
       if (!take_word("null") && !take_word("none"))
         fail("'is' must be followed by 'null' or 'not null'");
@@ -35,7 +33,7 @@ class Parser {
       if (take_word("in")) {
         result.values = list();
       } else if (take_word("matches")) {
-        result.kind = Kind::matches;
+        result.kind = Comparison::Kind::matches;
         result.pattern.emplace(last_value().text);
       } else {
         fail(
@@ -83,13 +81,13 @@ class Parser {
         fail(fmt::format("'{}' is none of <, <=, >, >=, == and !=", wrong));
     }
     if (take("<=")) {
-      result.kind = Kind::at_most;
+      result.kind = Comparison::Kind::at_most;
     } else if (take(">=")) {
-      result.kind = Kind::at_least;
+      result.kind = Comparison::Kind::at_least;
     } else if (take("<")) {
-      result.kind = Kind::less;
+      result.kind = Comparison::Kind::less;
     } else if (take(">")) {
-      result.kind = Kind::greater;
+      result.kind = Comparison::Kind::greater;
     } else if (take("!=")) {
       result.negated = true;
     } else if (!take("==")) {

@@ -14,7 +14,6 @@
 namespace scpipe {
 namespace {
 
-using Kind = Comparison::Kind;
 using Value = Comparison::Value;
 using Test = Condition::Test;
 using SharedColumn = std::shared_ptr<const Column>;
@@ -53,19 +52,19 @@ struct Interval {
 
 // As in pandas, the number is first rounded to a float column's type.
 template <std::floating_point T>
-Interval<T> passing_interval(Kind kind, long double number) {
+Interval<T> passing_interval(Comparison::Kind kind, long double number) {
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
   constexpr Interval<T> kNone{kInfinity, -kInfinity};
   const auto value = static_cast<T>(number);
   switch (kind) {
-    case Kind::less:
+    case Comparison::Kind::less:
       return value == -kInfinity ? kNone
                                  : Interval<T>{-kInfinity, std::nextafter(value, -kInfinity)};
-    case Kind::greater:
+    case Comparison::Kind::greater:
       return value == kInfinity ? kNone : Interval<T>{std::nextafter(value, kInfinity), kInfinity};
-    case Kind::at_most:
+    case Comparison::Kind::at_most:
       return {-kInfinity, value};
-    case Kind::at_least:
+    case Comparison::Kind::at_least:
       return {value, kInfinity};
     default:
       return {value, value};
@@ -73,20 +72,22 @@ Interval<T> passing_interval(Kind kind, long double number) {
 }
 
 template <std::integral T>
-Interval<T> passing_interval(Kind kind, long double number) {
+Interval<T> passing_interval(Comparison::Kind kind, long double number) {
   using Limits = std::numeric_limits<T>;
   long double low = Limits::min();
   long double high = Limits::max();
-  if (kind == Kind::less) high = std::min(high, std::ceil(number) - 1);
-  if (kind == Kind::greater) low = std::max(low, std::floor(number) + 1);
-  if (kind == Kind::at_most || kind == Kind::one_of) high = std::min(high, std::floor(number));
-  if (kind == Kind::at_least || kind == Kind::one_of) low = std::max(low, std::ceil(number));
+  if (kind == Comparison::Kind::less) high = std::min(high, std::ceil(number) - 1);
+  if (kind == Comparison::Kind::greater) low = std::max(low, std::floor(number) + 1);
+  if (kind == Comparison::Kind::at_most || kind == Comparison::Kind::one_of)
+    high = std::min(high, std::floor(number));
+  if (kind == Comparison::Kind::at_least || kind == Comparison::Kind::one_of)
+    low = std::max(low, std::ceil(number));
   if (low > high) return {Limits::max(), Limits::min()};
   return {static_cast<T>(low), static_cast<T>(high)};
 }
 
 template <typename T>
-Test test_numbers(SharedColumn column, Kind kind, bool negated,
+Test test_numbers(SharedColumn column, Comparison::Kind kind, bool negated,
                   const std::vector<long double>& numbers) {
   if (numbers.size() == 1) {
     const Interval<T> passing = passing_interval<T>(kind, numbers[0]);
@@ -115,13 +116,13 @@ class Binder {
       : text_(text), comparison_(comparison) {}
 
   Test bind(SharedColumn column) const {
-    if (comparison_.kind == Kind::is_null) {
+    if (comparison_.kind == Comparison::Kind::is_null) {
       return test_rows(std::move(column),
                        [wanted = !comparison_.negated](const Column& of, size_t row) {
                          return of.is_missing(row) == wanted;
                        });
     }
-    if (comparison_.kind == Kind::one_of && comparison_.values.empty()) {
+    if (comparison_.kind == Comparison::Kind::one_of && comparison_.values.empty()) {
       if (!comparison_.negated)
         fail("no cell or gene is in an empty list; list the values to keep, or leave it out");
       return [](Range, std::span<uint8_t>) {};
@@ -244,7 +245,7 @@ class Binder {
     const SharedColumn& categories = column->categories;
     Mask passing =
         comparison_.is_order() ? passing_by_order(*column) : passing_categories(categories);
-    if (comparison_.kind == Kind::one_of) {
+    if (comparison_.kind == Comparison::Kind::one_of) {
       for (const Value& value : comparison_.values) {
         if (!find_category(categories, value)) fail_unknown(*categories, value);
       }

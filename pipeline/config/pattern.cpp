@@ -15,14 +15,6 @@ constexpr size_t kMostExpressionBytes = 30'000;
 constexpr uint32_t kMostSteps = 1'000'000;  // in one search
 constexpr uint32_t kMostHeapKibibytes = 16'384;
 
-template <auto Free>
-struct Freed {
-  template <typename T>
-  void operator()(T* pointer) const {
-    Free(pointer);
-  }
-};
-
 std::string error_text(int code) {
   std::array<PCRE2_UCHAR, 256> text{};
   pcre2_get_error_message(code, text.data(), text.size());
@@ -33,11 +25,9 @@ PCRE2_SPTR units(std::string_view text) {
   return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data());
 }
 
-using Code = std::unique_ptr<pcre2_code, Freed<pcre2_code_free>>;
-
 int search(const pcre2_code* code, std::string_view text, pcre2_match_context* limits) {
-  thread_local const std::unique_ptr<pcre2_match_data, Freed<pcre2_match_data_free>> scratch(
-      pcre2_match_data_create(1, nullptr));
+  thread_local const std::shared_ptr<pcre2_match_data> scratch(pcre2_match_data_create(1, nullptr),
+                                                               pcre2_match_data_free);
   if (!scratch) throw std::bad_alloc();
   return pcre2_match(code, units(text), text.size(), 0, 0, scratch.get(), limits);
 }
@@ -45,8 +35,8 @@ int search(const pcre2_code* code, std::string_view text, pcre2_match_context* l
 }  // namespace
 
 struct Pattern::Compiled {
-  Code code;
-  std::unique_ptr<pcre2_match_context, Freed<pcre2_match_context_free>> limits;
+  std::shared_ptr<pcre2_code> code;
+  std::shared_ptr<pcre2_match_context> limits;
 };
 
 Pattern::Pattern(const std::string& expression) : expression_(expression) {
@@ -61,12 +51,13 @@ Pattern::Pattern(const std::string& expression) : expression_(expression) {
   PCRE2_SIZE offset = 0;
   auto compiled = std::make_shared<Compiled>();
   compiled->code.reset(
-      pcre2_compile(units(expression), expression.size(), kFlags, &error, &offset, nullptr));
+      pcre2_compile(units(expression), expression.size(), kFlags, &error, &offset, nullptr),
+      pcre2_code_free);
   if (!compiled->code) {
     throw UserError("'{}' is not a valid regular expression: {} at position {}", expression,
                     error_text(error), offset);
   }
-  compiled->limits.reset(pcre2_match_context_create(nullptr));
+  compiled->limits.reset(pcre2_match_context_create(nullptr), pcre2_match_context_free);
   if (!compiled->limits) throw std::bad_alloc();
   pcre2_set_match_limit(compiled->limits.get(), kMostSteps);
   pcre2_set_heap_limit(compiled->limits.get(), kMostHeapKibibytes);

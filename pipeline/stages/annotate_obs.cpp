@@ -15,6 +15,7 @@
 #include "pipeline/methods/groups.hpp"
 
 namespace scpipe {
+namespace annotate {
 namespace {
 
 struct Settings {
@@ -239,9 +240,10 @@ class AnnotateObs final : public Stage {
 };
 
 }  // namespace
+}  // namespace annotate
 
 std::unique_ptr<Stage> make_annotate_obs() {
-  return std::make_unique<AnnotateObs>();
+  return std::make_unique<annotate::AnnotateObs>();
 }
 
 }  // namespace scpipe

@@ -10,6 +10,7 @@
 #include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe {
+namespace outliers {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -253,9 +254,10 @@ class FlagOutliers final : public Stage {
 };
 
 }  // namespace
+}  // namespace outliers
 
 std::unique_ptr<Stage> make_flag_outliers() {
-  return std::make_unique<FlagOutliers>();
+  return std::make_unique<outliers::FlagOutliers>();
 }
 
 }  // namespace scpipe

@@ -7,6 +7,7 @@
 #include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe {
+namespace normalize {
 namespace {
 
 struct Settings {
@@ -152,9 +153,10 @@ class NormalizeTotal final : public Stage {
 };
 
 }  // namespace
+}  // namespace normalize
 
 std::unique_ptr<Stage> make_normalize_total() {
-  return std::make_unique<NormalizeTotal>();
+  return std::make_unique<normalize::NormalizeTotal>();
 }
 
 }  // namespace scpipe

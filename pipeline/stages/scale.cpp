@@ -8,6 +8,7 @@
 #include "pipeline/methods/residuals.hpp"
 
 namespace scpipe {
+namespace scale {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -88,9 +89,10 @@ class Scale final : public Stage {
 };
 
 }  // namespace
+}  // namespace scale
 
 std::unique_ptr<Stage> make_scale() {
-  return std::make_unique<Scale>();
+  return std::make_unique<scale::Scale>();
 }
 
 }  // namespace scpipe

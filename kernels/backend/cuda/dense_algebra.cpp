@@ -15,15 +15,15 @@ namespace {
 
 constexpr size_t kTileElements = size_t{1} << 23;
 
-void check(cublasStatus_t status) {
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) cuda::check(cudaErrorMemoryAllocation, "");
+void check_status(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, "");
   if (status != CUBLAS_STATUS_SUCCESS) {
     throw SystemError("cuBLAS failed with status {}", static_cast<int>(status));
   }
 }
 
-void check(cusolverStatus_t status) {
-  if (status == CUSOLVER_STATUS_ALLOC_FAILED) cuda::check(cudaErrorMemoryAllocation, "");
+void check_status(cusolverStatus_t status) {
+  if (status == CUSOLVER_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, "");
   if (status != CUSOLVER_STATUS_SUCCESS) {
     throw SystemError("cuSOLVER failed with status {}", static_cast<int>(status));
   }
@@ -33,8 +33,8 @@ void check(cusolverStatus_t status) {
 
 struct DenseAlgebra::Blas {
   explicit Blas(cudaStream_t stream) {
-    check(create(&handle));
-    check(set_stream(handle, stream));
+    check_status(create(&handle));
+    check_status(set_stream(handle, stream));
   }
   ~Blas() { destroy(handle); }
 
@@ -48,8 +48,8 @@ struct DenseAlgebra::Blas {
 
 struct DenseAlgebra::Solver {
   explicit Solver(cudaStream_t stream) {
-    check(create(&handle));
-    check(set_stream(handle, stream));
+    check_status(create(&handle));
+    check_status(set_stream(handle, stream));
   }
   ~Solver() { destroy(handle); }
 
@@ -93,8 +93,8 @@ void DenseAlgebra::start_syrk(int rows, int columns, bool add) {
   const double one = 1;
   const double kept = add ? 1 : 0;
   // Column-major, the tile is A' and the lower triangle is our upper one.
-  check(blas_->syrk(blas_->handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, columns, rows, &one,
-                    tile_.as<double>(), columns, &kept, square_.as<double>(), columns));
+  check_status(blas_->syrk(blas_->handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, columns, rows, &one,
+                           tile_.as<double>(), columns, &kept, square_.as<double>(), columns));
 }
 
 void DenseAlgebra::start_gram(const Rows& rows, fixed_point::Sums sums, const Event& done) {
@@ -131,9 +131,9 @@ Eigenpairs DenseAlgebra::top_eigenpairs(const Matrix& symmetric, int64_t count) 
   int found = 0;
   int work_size = 0;
   const auto call = [&](auto* function, auto... rest) {
-    check(function(solver_->handle, CUSOLVER_EIG_MODE_VECTOR, CUSOLVER_EIG_RANGE_I,
-                   CUBLAS_FILL_MODE_LOWER, n, matrix.as<double>(), n, 0, 0, lowest, n, &found,
-                   values.as<double>(), rest...));
+    check_status(function(solver_->handle, CUSOLVER_EIG_MODE_VECTOR, CUSOLVER_EIG_RANGE_I,
+                          CUBLAS_FILL_MODE_LOWER, n, matrix.as<double>(), n, 0, 0, lowest, n,
+                          &found, values.as<double>(), rest...));
   };
   call(solver_->workspace_size, &work_size);
   const Buffer work(memory_, work_size * sizeof(double));

@@ -9,8 +9,8 @@
 namespace scpipe::cuda {
 namespace {
 
-void check(cusparseStatus_t status) {
-  if (status == CUSPARSE_STATUS_ALLOC_FAILED) cuda::check(cudaErrorMemoryAllocation, "");
+void check_status(cusparseStatus_t status) {
+  if (status == CUSPARSE_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, "");
   if (status != CUSPARSE_STATUS_SUCCESS) {
     throw SystemError("cuSPARSE failed with status {}", static_cast<int>(status));
   }
@@ -20,8 +20,8 @@ void check(cusparseStatus_t status) {
 
 struct SparseAlgebra::Library {
   explicit Library(cudaStream_t stream) {
-    check(create(&handle));
-    check(set_stream(handle, stream));
+    check_status(create(&handle));
+    check_status(set_stream(handle, stream));
   }
   ~Library() { destroy(handle); }
 
@@ -63,11 +63,11 @@ std::byte* SparseAlgebra::workspace(size_t bytes) {
 
 void SparseAlgebra::start_transpose() {
   const auto call = [&](auto* function, auto last) {
-    check(function(sparse_->handle, matrix_.rows, matrix_.columns, matrix_.entries,
-                   matrix_.values.data(), matrix_.offsets.as<int>(), matrix_.indices.as<int>(),
-                   transposed_.values.data(), transposed_.offsets.as<int>(),
-                   transposed_.indices.as<int>(), CUDA_R_64F, CUSPARSE_ACTION_NUMERIC,
-                   CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1, last));
+    check_status(function(
+        sparse_->handle, matrix_.rows, matrix_.columns, matrix_.entries, matrix_.values.data(),
+        matrix_.offsets.as<int>(), matrix_.indices.as<int>(), transposed_.values.data(),
+        transposed_.offsets.as<int>(), transposed_.indices.as<int>(), CUDA_R_64F,
+        CUSPARSE_ACTION_NUMERIC, CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1, last));
   };
   size_t bytes = 0;
   call(sparse_->transpose_size, &bytes);

@@ -19,7 +19,7 @@ TEST_CASE("a pattern searches as Python's re does") {
 TEST_CASE("bad and runaway patterns are refused") {
   check_says(refusal_of([] { Pattern("^(MT"); }), "missing closing parenthesis");
   check_says(refusal_of([] { Pattern(std::string(40'000, 'a')); }), "may have 30000 bytes");
-  check_says(refusal_of([] { Pattern("^(a+)+$").matches(std::string(60, 'a') + "b"); }),
+  check_says(refusal_of([] { Pattern("^(a+)+$").matches(std::string(60, 'a').append("b")); }),
              "takes too long");
 }
 
