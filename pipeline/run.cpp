@@ -13,7 +13,7 @@
 #include "pipeline/methods/samples.hpp"
 #include "pipeline/output/earlier_set.hpp"
 #include "pipeline/output/provenance.hpp"
-#include "pipeline/preparation.hpp"
+#include "pipeline/planned_run.hpp"
 #include "pipeline/report/report.hpp"
 
 namespace scpipe {
@@ -32,9 +32,9 @@ Mask unmeasured_genes(const Table& var) {
   return {marks->values.as<uint8_t>().begin(), marks->values.as<uint8_t>().end()};
 }
 
-class Run : Preparation {
+class Run : PlannedRun {
  public:
-  using Preparation::Preparation;
+  using PlannedRun::PlannedRun;
 
   void go(const std::filesystem::path& file, const Overrides& overrides) {
     read_config(file, overrides);
@@ -49,7 +49,7 @@ class Run : Preparation {
     start_analysis();
 
     run_stages();
-    report_->gather(*input, plan->account(), *analysis_);
+    report_->gather(*input, plan->hints, *analysis_);
     if (output) write();
     report_->write(*staging_, resolved_config(), times_, since_start_.seconds());
     backend_->finish();
@@ -105,8 +105,8 @@ class Run : Preparation {
     for (size_t gene = 0; gene < only_in_raw.size(); ++gene) own[gene] ^= only_in_raw[gene];
     const View all = View(input->my_cells().size(), std::ssize(own)).where_gene(own);
     const auto samples = [this](const Analysis& analysis) {
-      return find_samples(sample_columns(config.input, *input, plan->account(), analysis.obs),
-                          *input, analysis);
+      return find_samples(sample_columns(config.input, *input, plan->hints, analysis.obs), *input,
+                          analysis);
     };
     analysis_.emplace(Analysis{.ranks = ranks,
                                .backend = *backend_,
@@ -121,7 +121,7 @@ class Run : Preparation {
                                .staging = *staging_,
                                .scratch = config.resources.scratch,
                                .samples = samples});
-    carry->load(*analysis_, *plan);
+    passed->load(*analysis_, *plan);
   }
 
   void run_stages() {
@@ -160,7 +160,7 @@ class Run : Preparation {
     log::set_activity("write");
     Mapping record = provenance();
     Record lineage = lineage_of(*plan, *analysis_, *input, record);
-    output->finish(*analysis_, *carry, std::move(record), std::move(lineage));
+    output->finish(*analysis_, *passed, std::move(record), std::move(lineage));
     times_.push_back({"write", stopwatch.seconds()});
     log_stage("write", analysis_->count_cells(analysis_->view), analysis_->view.columns(),
               stopwatch.seconds());

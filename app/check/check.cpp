@@ -13,7 +13,7 @@
 #include "pipeline/engine/executor.hpp"
 #include "pipeline/engine/memory_budget.hpp"
 #include "pipeline/machine/resources.hpp"
-#include "pipeline/preparation.hpp"
+#include "pipeline/planned_run.hpp"
 
 namespace scpipe {
 namespace {
@@ -22,9 +22,9 @@ std::string size_text(int64_t bytes) {
   return as_size(static_cast<double>(bytes));
 }
 
-class Check : Preparation {
+class Check : PlannedRun {
  public:
-  Check(Communicator& alone, int launched) : Preparation(alone), launched_(launched) {}
+  Check(Communicator& alone, int launched) : PlannedRun(alone), launched_(launched) {}
 
   // Each part goes on past the mistakes of those before it, as far as they allow.
   void find_mistakes(const std::filesystem::path& file, const Overrides& overrides) {
@@ -146,7 +146,7 @@ class Check : Preparation {
     };
     if (output) {
       line(fmt::format("{}: about {}{}, if the filters keep every cell", output->describe(),
-                       size_text(output->likely_bytes(*plan) + carry->likely_bytes()),
+                       size_text(output->likely_bytes(*plan) + passed->likely_bytes()),
                        config.output.gzip ? " before gzip" : ""));
     }
     const std::vector<std::filesystem::path> files = output_files();

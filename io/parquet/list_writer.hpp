@@ -26,8 +26,8 @@ struct ListFiles {
 };
 
 // Collective. Writes list parquet in Tahoe-100M's layout, with obs columns as text. Shards are
-// dealt to ranks, and row groups to threads, which call `rows_of(shard, rows, worker)` for them.
-// The files appear only when all are whole.
+// shared among ranks, and row groups to threads, which call `rows_of(shard, rows, worker)` for
+// them. The files appear only when all are whole.
 void write_list_parquet(const ListFiles& files,
                         const std::function<ListRows(size_t, Range, int)>& rows_of, int threads,
                         Communicator& ranks);

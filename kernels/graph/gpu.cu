@@ -42,7 +42,7 @@ SCPIPE_GPU_KERNEL(graph::MakeMerge);
 SCPIPE_GPU_KERNEL(graph::ChoosePartner);
 SCPIPE_GPU_KERNEL(graph::RootPairs);
 SCPIPE_GPU_KERNEL(graph::FindHeaviest);
-SCPIPE_GPU_KERNEL(graph::DealSprings);
+SCPIPE_GPU_KERNEL(graph::AssignSprings);
 
 void graph::LayoutRound::on_gpu(Lane& lane) const {
   if (dims == 2) return run_on_gpu(lane, cells, FollowSprings<2>{*this});

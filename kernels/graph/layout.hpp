@@ -8,7 +8,7 @@ class Lane;
 }
 
 // UMAP's epochs, without races. In a round, each cell follows its own edges among the others' last
-// positions. An epoch deals the edges over several rounds, so that a cell has about one in each,
+// positions. An epoch spreads the edges over several rounds, so that a cell has about one in each,
 // and both ends follow it in the same one. With a single round, pulls would not be mutual, and long
 // branches would buckle.
 namespace scpipe::graph {
@@ -39,7 +39,7 @@ struct FindHeaviest {
 };
 
 // Lists the springs by round, then by cell. It runs twice: to count, and with the counts' sums.
-struct DealSprings {
+struct AssignSprings {
   Adjacency graph;
   size_t cells;
   double heaviest;
@@ -51,7 +51,7 @@ struct DealSprings {
     const size_t round = index / cells;
     const auto cell = static_cast<int32_t>(index % cells);
     int64_t count = 0;
-    const auto deal = [&](int32_t neighbour, double share) {
+    const auto assign = [&](int32_t neighbour, double share) {
       const uint64_t pair = (uint64_t{1} + cell) * (uint64_t{1} + neighbour);
       if (random_bits(key, pair) % kRoundsInAnEpoch != round) return;
       const double rate = share * UINT32_MAX;
@@ -62,10 +62,10 @@ struct DealSprings {
       ++count;
     };
     for (int64_t edge = graph.offsets[cell]; edge < graph.offsets[cell + 1]; ++edge) {
-      deal(graph.neighbours[edge], static_cast<double>(graph.weights[edge]) / heaviest);
+      assign(graph.neighbours[edge], static_cast<double>(graph.weights[edge]) / heaviest);
     }
     // Without a spring it would never be repelled, and lie wherever the others come to be.
-    if (graph.degree(cell) == 0) deal(cell, 1);
+    if (graph.degree(cell) == 0) assign(cell, 1);
     if (springs == nullptr) offsets[index] = count;
   }
 };

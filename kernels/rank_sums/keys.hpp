@@ -46,7 +46,7 @@ struct KeyLayout {
   }
 };
 
-// The entries of some rows in a run of their columns. Each row is dealt out, entry by entry, to
+// The entries of some rows in a run of their columns. Each row is shared out, entry by entry, to
 // `shares` indices, so that a GPU's neighbouring threads read neighbouring entries.
 struct Entries {
   Rows rows;  // resident

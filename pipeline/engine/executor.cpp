@@ -83,7 +83,7 @@ class Executor {
       steps[i].step.reset();
       times_[stage].seconds += stopwatch.seconds();
       if (--steps_left_[stage] > 0 || stage >= logged_stages_) continue;
-      const View& view = steps[i].schedule.settles ? analysis_.view : running[i].after;
+      const View& view = steps[i].schedule.ends_pass ? analysis_.view : running[i].after;
       StageTime& time = times_[stage];
       time.cells = analysis_.count_cells(view);
       time.genes = view.columns();

@@ -6,7 +6,6 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/config/yaml.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/input/record.hpp"
 
 namespace scpipe {
@@ -72,11 +71,10 @@ Plan::Plan(Forecast start, const Input& input, std::string fingerprint, Mistakes
     : forecast(std::move(start)),
       values(*this, input),
       mistakes_(mistakes),
-      fingerprint_(std::move(fingerprint)),
-      account_(std::make_shared<Account>()) {}
+      fingerprint_(std::move(fingerprint)) {}
 
 void Plan::describe(std::string sentence) {
-  account_->methods.push_back(std::move(sentence));
+  hints.methods.push_back(std::move(sentence));
 }
 
 void Plan::begin_stage(std::string kind, std::string label, const ConfigNode& node) {
@@ -228,8 +226,8 @@ std::vector<PlannedPass> Plan::take_passes() {
     const bool follows_filter = open && step.schedule.visits == Schedule::Visits::matrix &&
                                 !reads_matrix(passes.back()) &&
                                 any_visits(passes.back(), Schedule::Visits::cells);
-    if (!open || step.schedule.waits || follows_filter) passes.emplace_back();
-    open = !step.schedule.settles;
+    if (!open || step.schedule.starts_pass || follows_filter) passes.emplace_back();
+    open = !step.schedule.ends_pass;
     passes.back().push_back(std::move(step));
   }
   steps_.clear();

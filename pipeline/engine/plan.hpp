@@ -10,13 +10,12 @@
 #include <vector>
 
 #include "pipeline/config/node.hpp"
+#include "pipeline/engine/report_hints.hpp"
 #include "pipeline/engine/step.hpp"
 #include "pipeline/engine/value_plan.hpp"
 #include "pipeline/input/results.hpp"
 
 namespace scpipe {
-
-struct Account;
 
 // What will be there when a stage runs, as far as the config and the inputs' headers tell. Each
 // stage checks its needs against it, and adds what it yields.
@@ -114,8 +113,6 @@ class Plan {
 
   // What this stage did, as a sentence for the methods of a paper.
   void describe(std::string sentence);
-  // What else the report should know of it.
-  Account& account() const { return *account_; }
 
   // A fault of this stage's option, or of the stage if it wasn't given.
   void mistake(std::string_view option, const std::string& message);
@@ -141,6 +138,7 @@ class Plan {
   // Of the forecast, only `results` outlasts take_passes().
   Forecast forecast;
   ValuePlan values;
+  ReportHints hints;
 
  private:
   std::shared_ptr<const Column> need_column(const Table& table, const char* table_name,
@@ -162,7 +160,6 @@ class Plan {
   std::vector<std::string> sources_;  // the results that this stage reads
   bool is_at_output_ = false;
   std::any from_last_stage_, for_next_stage_;
-  std::shared_ptr<Account> account_;
 };
 
 bool reads_matrix(const PlannedPass& pass);

@@ -31,9 +31,9 @@ struct Schedule {
 
   Visits visits = Visits::nothing;
   // Its prepare() uses what earlier steps know only when they have finished.
-  bool waits = false;
+  bool starts_pass = false;
   // Its finish() changes the view or yields what later steps prepare with, so it ends the pass.
-  bool settles = false;
+  bool ends_pass = false;
   // Its finish() may run further passes, as many as it takes.
   bool iterates = false;
 };

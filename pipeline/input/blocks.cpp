@@ -51,7 +51,7 @@ std::vector<Granule> cut_blocks(std::span<const Granule> granules, int64_t targe
   return blocks;
 }
 
-std::vector<size_t> deal_blocks(std::span<const Granule> blocks, int ranks) {
+std::vector<size_t> partition_blocks(std::span<const Granule> blocks, int ranks) {
   // The work that lies before each block, and before each at which a chain starts.
   std::vector<int64_t> before{0};
   std::vector<int64_t> before_chains;

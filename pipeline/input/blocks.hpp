@@ -17,6 +17,6 @@ int64_t block_entries(int64_t total_entries);
 std::vector<Granule> cut_blocks(std::span<const Granule> granules, int64_t target_entries);
 
 // Rank r gets the blocks from element r of the result up to element r + 1.
-std::vector<size_t> deal_blocks(std::span<const Granule> blocks, int ranks);
+std::vector<size_t> partition_blocks(std::span<const Granule> blocks, int ranks);
 
 }  // namespace scpipe

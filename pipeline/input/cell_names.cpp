@@ -70,7 +70,7 @@ CellNames::CellNames(const InputConfig& config, std::vector<ShardPiece> pieces,
       read_all();
       if (layout_.rank_starts.size() == 2 && !abandoned_) {
         Communicator alone;
-        settle_repeats(alone);
+        resolve_repeats(alone);
       }
     } catch (...) {
       if (!abandoned_) end_run_with_current_exception();
@@ -135,7 +135,7 @@ void CellNames::read_all() {
   }
 }
 
-void CellNames::settle_repeats(Communicator& ranks) {
+void CellNames::resolve_repeats(Communicator& ranks) {
   Repeats repeats = find_repeats(names_, layout_, ranks);
   if (repeats.within_shards) {
     renamed_ = make_unique_within_shards(names_, layout_, ranks);
@@ -180,7 +180,7 @@ bool CellNames::suffixes_can_collide() const {
 Strings CellNames::take(bool one_file_per_shard, Communicator& ranks) {
   reader_.join();
   parts_.clear();
-  if (ranks.size() > 1) settle_repeats(ranks);
+  if (ranks.size() > 1) resolve_repeats(ranks);
   if (renamed_ > 0) {
     log::info("{} cell names repeat within a shard, and were made unique with -1, -2 and so on",
               with_commas(renamed_));

@@ -40,7 +40,7 @@ class CellNames {
 
   Strings read(const ShardPiece& piece, Range rows) const;
   void read_all();
-  void settle_repeats(Communicator& ranks);
+  void resolve_repeats(Communicator& ranks);
   void append_shard_names();
   bool suffixes_can_collide() const;
 

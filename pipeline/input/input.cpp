@@ -107,7 +107,7 @@ std::vector<ShardSurvey> survey_without_repeats(ShardList& list, const InputConf
 }  // namespace
 
 struct Input::State {
-  void deal(const std::vector<ShardSurvey>& surveys);
+  void partition(const std::vector<ShardSurvey>& surveys);
   void open_pieces(const std::vector<ShardSurvey>& surveys);
   void join(const std::vector<ShardSurvey>& surveys);
   bool carries(const std::string& part) const {
@@ -127,13 +127,13 @@ struct Input::State {
   JoinedGenes genes;
   int64_t gene_count = 0;
   Table obs;
-  std::vector<std::string> uncarried_obs, uncarried_var;
+  std::vector<std::string> dropped_obs, dropped_var;
   std::optional<CellNames> names;
   Sources sources;
   std::optional<SourceReaders> readers;
 };
 
-void Input::State::deal(const std::vector<ShardSurvey>& surveys) {
+void Input::State::partition(const std::vector<ShardSurvey>& surveys) {
   std::vector<Granule> all;
   std::vector<int> shard_of_block;
   std::vector<int64_t> starts{0};
@@ -150,7 +150,7 @@ void Input::State::deal(const std::vector<ShardSurvey>& surveys) {
     }
   }
   total_blocks = std::ssize(all);
-  const std::vector<size_t> bounds = deal_blocks(all, ranks.size());
+  const std::vector<size_t> bounds = partition_blocks(all, ranks.size());
   for (const size_t bound : bounds) rank_starts.push_back(starts[bound]);
 
   const int64_t first_cell = rank_starts[ranks.rank()];
@@ -195,8 +195,8 @@ void Input::State::join(const std::vector<ShardSurvey>& surveys) {
     if (is_blank(surveys[shard])) genes.maps.emplace(genes.maps.begin() + std::ptrdiff_t(shard));
   }
   gene_count = std::ssize(genes.var.index);
-  uncarried_var = carries("var") ? genes.disputed : genes.var.names();
-  std::erase(uncarried_var, kUnmeasuredColumn);
+  dropped_var = carries("var") ? genes.disputed : genes.var.names();
+  std::erase(dropped_var, kUnmeasuredColumn);
   sources = Sources::of(surveys, genes);
 }
 
@@ -224,7 +224,7 @@ Input::Input(const InputConfig& config, Communicator& ranks)
 
   state.has_matrix = all_have_matrices(surveys);
   state.join(surveys);
-  state.deal(surveys);
+  state.partition(surveys);
   log_summary(surveys, total_cells(), state.gene_count);
   state.open_pieces(surveys);
   state.readers.emplace(*this);
@@ -232,7 +232,7 @@ Input::Input(const InputConfig& config, Communicator& ranks)
   state.obs = read_obs(surveys, state.pieces, config.read.threads, ranks);
   for (const std::string& name : state.obs.names()) {
     const bool replaced = name == config.shard_key || list.sheet.find(name);
-    if (!state.carries("obs") && !replaced) state.uncarried_obs.push_back(name);
+    if (!state.carries("obs") && !replaced) state.dropped_obs.push_back(name);
   }
   add_shard_columns(state.obs, list, state.pieces, config);
   // The names may yet change, and anndata refuses an index that differs from its namesake column.
@@ -285,12 +285,12 @@ Table Input::take_var() {
   return std::move(state_->genes.var);
 }
 
-const std::vector<std::string>& Input::uncarried_obs() const {
-  return state_->uncarried_obs;
+const std::vector<std::string>& Input::dropped_obs() const {
+  return state_->dropped_obs;
 }
 
-const std::vector<std::string>& Input::uncarried_var() const {
-  return state_->uncarried_var;
+const std::vector<std::string>& Input::dropped_var() const {
+  return state_->dropped_var;
 }
 
 Strings Input::take_cell_names(bool one_file_per_shard) {

@@ -52,8 +52,8 @@ class BlockReader {
 // with about the same number of entries; a rank may hold none.
 class Input {
  public:
-  // Collective. Finds and surveys the shards, joins their genes, deals the blocks and reads obs,
-  // and of the matrices only samples. Cell names are read in the background from here on.
+  // Collective. Finds and surveys the shards, joins their genes, shares out the blocks and reads
+  // obs, and of the matrices only samples. Cell names are read in the background from here on.
   Input(const InputConfig& config, Communicator& ranks);
   ~Input();
 
@@ -85,8 +85,8 @@ class Input {
 
   // The columns of take_obs() and take_var() that stages may read but the output leaves out, unless
   // a stage has written one of that name.
-  const std::vector<std::string>& uncarried_obs() const;
-  const std::vector<std::string>& uncarried_var() const;
+  const std::vector<std::string>& dropped_obs() const;
+  const std::vector<std::string>& dropped_var() const;
   // The most memory that the names will have needed at once, estimated from a sample.
   int64_t cell_name_bytes() const;
 

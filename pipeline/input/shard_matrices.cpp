@@ -116,7 +116,7 @@ Judgement MatrixJudge::look_at(const std::string& key, ShardMatrix& matrix) cons
   return {.is_whole = true};
 }
 
-void MatrixJudge::settle_guess(const std::string& key, Content& content) const {
+void MatrixJudge::resolve_guess(const std::string& key, Content& content) const {
   const MatrixRecord& recorded = record_.matrices;
   const bool was_logged_since = recorded.x_kind < ValueKind::logged &&
                                 content.kind == ValueKind::logged && has_log_entry_ &&
@@ -167,7 +167,7 @@ ShardMatrix MatrixJudge::judge(const std::string& key) const {
              .analysed = record_.matrices.analysed};
   const bool was_mixed =
       key == "X" && record_.matrices.x_kind == ValueKind::mixed && !found.is_whole;
-  if (found.is_guess || matrix.is_empty || was_mixed) settle_guess(key, content);
+  if (found.is_guess || matrix.is_empty || was_mixed) resolve_guess(key, content);
   if (content.is_scaled()) content.level = digest_of_scaling(var_);
   return matrix;
 }

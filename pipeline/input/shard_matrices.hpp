@@ -51,7 +51,7 @@ class MatrixJudge {
 
  private:
   Judgement look_at(const std::string& key, ShardMatrix& matrix) const;
-  void settle_guess(const std::string& key, Content& content) const;
+  void resolve_guess(const std::string& key, Content& content) const;
   bool is_subset(const std::string& key) const;
   std::vector<std::string> likely_counts() const;
 

@@ -36,15 +36,15 @@ std::vector<std::vector<int>> widened_bindings(std::vector<std::vector<int>> bou
     allowance[narrow[i]] = spare * (i + 1) / std::ssize(narrow) - spare * i / std::ssize(narrow);
   }
   // Runs of neighbours, which share caches.
-  const auto deal = [&](const std::vector<int>& idle, const std::vector<size_t>& ranks) {
+  const auto assign = [&](const std::vector<int>& idle, const std::vector<size_t>& ranks) {
     for (size_t place = 0; place < idle.size() && !ranks.empty(); ++place) {
       const size_t rank = ranks[place * ranks.size() / idle.size()];
       if (allowance[rank]-- > 0) bound[rank].push_back(idle[place]);
     }
   };
-  for (const auto& [socket, ranks] : narrow_on) deal(idle_on[socket], ranks);
+  for (const auto& [socket, ranks] : narrow_on) assign(idle_on[socket], ranks);
   for (const auto& [socket, idle] : idle_on) {
-    if (!occupied.contains(socket)) deal(idle, narrow);
+    if (!occupied.contains(socket)) assign(idle, narrow);
   }
   return bound;
 }

@@ -4,7 +4,6 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/engine/account.hpp"
 
 namespace scpipe {
 
@@ -68,7 +67,7 @@ void FilterRules::plan(Plan& plan) {
 
 void FilterRules::tell_of(Plan& plan) const {
   std::vector<std::string> rules;
-  std::vector<Account::Bound> thresholds;
+  std::vector<ReportHints::Bound> thresholds;
   const auto add = [&](const Bounds& bounds, const std::string& column, const std::string& noun) {
     for (const bool is_upper : {false, true}) {
       const std::optional<double>& bound = is_upper ? bounds.most : bounds.least;
@@ -88,7 +87,7 @@ void FilterRules::tell_of(Plan& plan) const {
   if (rules.empty()) return;
   plan.describe(fmt::format("Only {} with {} were kept.", own(), fmt::join(rules, " and ")));
   if (axis_ == Axis::genes) return;
-  std::vector<Account::Bound>& all = plan.account().bounds;
+  std::vector<ReportHints::Bound>& all = plan.hints.bounds;
   all.insert(all.end(), thresholds.begin(), thresholds.end());
 }
 

@@ -43,7 +43,7 @@ void Representation::declare_as_basis(Options& options) {
 }
 
 Schedule Representation::plan(Plan& plan) const {
-  const Schedule schedule{.waits = true, .settles = true, .iterates = key() == "X"};
+  const Schedule schedule{.starts_pass = true, .ends_pass = true, .iterates = key() == "X"};
   const auto& widths = plan.forecast.obsm_widths;
   const Result* corrected = plan.forecast.results.corrected();
   if (!given_ && !is_basis_ && corrected != nullptr && widths.contains(corrected->name())) {

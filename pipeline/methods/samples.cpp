@@ -17,9 +17,9 @@ std::vector<std::string> label_columns_named(const std::vector<std::string>& nam
 }
 
 std::vector<std::string> sample_columns(const InputConfig& config, const Input& input,
-                                        const Account& account, const Table& obs) {
+                                        const ReportHints& hints, const Table& obs) {
   std::vector<std::string> columns{config.shard_key, config.samples ? config.samples->id : ""};
-  columns.insert(columns.end(), account.sample_columns.begin(), account.sample_columns.end());
+  columns.insert(columns.end(), hints.sample_columns.begin(), hints.sample_columns.end());
   std::erase_if(columns, [&](const std::string& name) { return name.empty() || !obs.find(name); });
   if (input.shards().size() > 1) columns.emplace_back();
   for (std::string& name : label_columns_named(

@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/analysis.hpp"
+#include "pipeline/engine/hints.hpp"
 #include "pipeline/methods/groups.hpp"
 
 namespace scpipe {
 
 // The obs columns that may name the samples, the likeliest first. "" stands for the input's files.
 std::vector<std::string> sample_columns(const InputConfig& config, const Input& input,
-                                        const Account& account, const Table& obs);
+                                        const ReportHints& hints, const Table& obs);
 // The columns with these names in lower case, in that order, that could hold labels.
 std::vector<std::string> label_columns_named(const std::vector<std::string>& names,
                                              const Table& obs);

@@ -212,12 +212,12 @@ void Output::describe_matrices(const Analysis& analysis, MatrixRecord& matrices)
                        keeps_only_variable_genes(analysis);
 }
 
-std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
+std::optional<Table> Output::write_raw(Analysis& analysis, const Passthrough& passed) {
   const int threads = writing_threads(config_, analysis);
   if (!raw_reading_) return std::nullopt;
   if (config_.keep_raw == true)
     return export_raw(analysis.view_of(*raw_reading_), analysis, *writer_, threads);
-  if (config_.keep_raw || !x_ || carry.has_raw()) return std::nullopt;
+  if (config_.keep_raw || !x_ || passed.has_raw()) return std::nullopt;
   const std::optional<View> view = raw_for_named_genes(analysis, *raw_reading_);
   if (!view) return std::nullopt;
   log::info(
@@ -226,18 +226,18 @@ std::optional<Table> Output::write_raw(Analysis& analysis, const Carry& carry) {
   return export_raw(*view, analysis, *writer_, threads);
 }
 
-void Output::finish(Analysis& analysis, Carry& carry, Mapping record, Record lineage) {
+void Output::finish(Analysis& analysis, Passthrough& passed, Mapping record, Record lineage) {
   describe_matrices(analysis, lineage.matrices);
-  carry.drop_uncarried(analysis);
-  std::optional<Table> raw_var = write_raw(analysis, carry);
-  if ((raw_var || carry.has_raw()) &&
+  passed.drop_columns(analysis);
+  std::optional<Table> raw_var = write_raw(analysis, passed);
+  if ((raw_var || passed.has_raw()) &&
       (lacks_named_genes(analysis) || analysis.named_genes_are_of_raw)) {
     for (const auto& amend : analysis.if_named_in_raw) amend(analysis.uns);
   }
   if (raw_var) {
     lineage.matrices.raw_is_subset =
         config_.keep_raw != true || raw_reading_.value_or(Reading()).content.is_subset;
-  } else if (carry.has_raw()) {
+  } else if (passed.has_raw()) {
     lineage.matrices.raw_is_subset = input_.sources().raw_is_subset;
   }
   lineage.write(record);
@@ -254,10 +254,10 @@ void Output::finish(Analysis& analysis, Carry& carry, Mapping record, Record lin
     }
   }
   annotations.uns.set(kRecordKey, {std::move(record)});
-  for (const std::string& name : analysis.obsp.names()) carry.give_way("obsp/" + name);
+  for (const std::string& name : analysis.obsp.names()) passed.give_way("obsp/" + name);
   export_graphs(analysis, rows_per_file(*analysis.view.cells()), *writer_);
   for (std::future<void>& job : background_) job.get();
-  carry.write(analysis, *writer_, is_per_shard(config_), annotations);
+  passed.write(analysis, *writer_, is_per_shard(config_), annotations);
   if (raw_var) annotations.raw_var = std::move(*raw_var);
   writer_->finish(std::move(annotations));
 }

@@ -6,8 +6,8 @@
 
 #include "io/anndata/writer/h5ad_writer.hpp"
 #include "pipeline/engine/plan.hpp"
-#include "pipeline/output/carry/carry.hpp"
 #include "pipeline/output/matrix_export.hpp"
+#include "pipeline/output/passthrough/passthrough.hpp"
 
 namespace scpipe {
 
@@ -27,7 +27,7 @@ class Output {
   bool writes_matrix() const { return x_ || keep_counts_ || config_.keep_raw == true; }
   // Collective. Empties the analysis. `record` and `lineage` are what the run knows of
   // uns["scpipe"].
-  void finish(Analysis& analysis, Carry& carry, Mapping record, Record lineage);
+  void finish(Analysis& analysis, Passthrough& passed, Mapping record, Record lineage);
   // For the log.
   std::string describe() const;
 
@@ -35,7 +35,7 @@ class Output {
   class Begin;
 
   void begin(Analysis& analysis);
-  std::optional<Table> write_raw(Analysis& analysis, const Carry& carry);
+  std::optional<Table> write_raw(Analysis& analysis, const Passthrough& passed);
   void describe_matrices(const Analysis& analysis, MatrixRecord& matrices) const;
   std::vector<int64_t> rows_per_file(const Mask& cells) const;
 

@@ -70,7 +70,8 @@ CellGroups groups_in(const std::string& name, bool with_removed, size_t most,
 }  // namespace
 
 std::vector<CellGroups> find_groupings(const InputConfig& config, const Input& input,
-                                       const Account& account, const std::vector<std::string>& also,
+                                       const ReportHints& hints,
+                                       const std::vector<std::string>& also,
                                        const Analysis& analysis) {
   std::vector<CellGroups> found;
   std::vector<std::string> tried;
@@ -86,21 +87,21 @@ std::vector<CellGroups> find_groupings(const InputConfig& config, const Input& i
                           : groups_in(column, true, kMostSamples, analysis));
     }
   };
-  try_columns(sample_columns(config, input, account, analysis.obs), 1);
+  try_columns(sample_columns(config, input, hints, analysis.obs), 1);
   std::vector<std::string> others = also;
   std::erase_if(others, [&](const std::string& column) { return !analysis.obs.find(column); });
   try_columns(others, kMostGroupings);
   return found;
 }
 
-std::vector<std::string> choose_clusterings(const Account& account, const Analysis& analysis) {
+std::vector<std::string> choose_clusterings(const ReportHints& hints, const Analysis& analysis) {
   std::vector<std::string> with_markers;
-  with_markers.reserve(account.marker_keys.size());
-  for (const std::string& key : account.marker_keys)
+  with_markers.reserve(hints.marker_keys.size());
+  for (const std::string& key : hints.marker_keys)
     with_markers.push_back(text_at(analysis.uns, {key, "params", "groupby"}));
   broadcast_value(analysis.ranks, with_markers);
 
-  std::vector<std::string> made = account.clusterings;
+  std::vector<std::string> made = hints.clusterings;
   std::stable_partition(made.begin(), made.end(),
                         [](const std::string& column) { return column.starts_with("leiden"); });
   std::stable_partition(made.begin(), made.end(),
@@ -111,7 +112,7 @@ std::vector<std::string> choose_clusterings(const Account& account, const Analys
                                                    "cell_type", "celltype"},
                                                   analysis.obs)}) {
     for (const std::string& column : columns) {
-      if (contains(account.meaningless, "obs/" + column)) continue;
+      if (contains(hints.meaningless, "obs/" + column)) continue;
       if (analysis.obs.find(column) && chosen.size() < kMostClusterings) add_once(chosen, column);
     }
   }

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/analysis.hpp"
+#include "pipeline/engine/hints.hpp"
 #include "pipeline/input/input.hpp"
 #include "pipeline/report/summary.hpp"
 
@@ -20,11 +20,12 @@ struct CellGroups {
 
 // The samples, where there are several; then the columns in `also`, even with one group.
 std::vector<CellGroups> find_groupings(const InputConfig& config, const Input& input,
-                                       const Account& account, const std::vector<std::string>& also,
+                                       const ReportHints& hints,
+                                       const std::vector<std::string>& also,
                                        const Analysis& analysis);
 
 // The obs columns that hold clusters, the one to show first in front.
-std::vector<std::string> choose_clusterings(const Account& account, const Analysis& analysis);
+std::vector<std::string> choose_clusterings(const ReportHints& hints, const Analysis& analysis);
 CellGroups clusters_in(const std::string& column, const Analysis& analysis);
 
 // For each cluster, its kept cells in each sample; nothing if there are too many of those.

@@ -39,9 +39,9 @@ std::vector<std::string> judged_by(const std::vector<MetricSource>& sources, Com
   return columns;
 }
 
-std::vector<Flag> count_flags(const Account& account, const Analysis& analysis) {
+std::vector<Flag> count_flags(const ReportHints& hints, const Analysis& analysis) {
   std::vector<std::string> columns{"predicted_doublet"};
-  for (const std::string& key : account.outlier_keys) add_once(columns, key);
+  for (const std::string& key : hints.outlier_keys) add_once(columns, key);
   std::vector<Flag> flags;
   for (const std::string& name : columns) {
     const Column* column = numeric_column(analysis.obs, name);
@@ -51,19 +51,19 @@ std::vector<Flag> count_flags(const Account& account, const Analysis& analysis) 
   return flags;
 }
 
-void gather_cells(const Config& config, const Input& input, const Account& account,
+void gather_cells(const Config& config, const Input& input, const ReportHints& hints,
                   const Analysis& analysis, Summary& summary) {
-  const std::vector<MetricSource> sources = choose_metrics(account, analysis.obs, analysis.uns);
+  const std::vector<MetricSource> sources = choose_metrics(hints, analysis.obs, analysis.uns);
   const std::vector<CellGroups> groupings =
-      find_groupings(config.input, input, account, judged_by(sources, analysis.ranks), analysis);
-  const std::vector<std::string> clusterings = choose_clusterings(account, analysis);
-  const std::vector<std::string> embeddings = choose_embeddings(account, analysis.obsm);
+      find_groupings(config.input, input, hints, judged_by(sources, analysis.ranks), analysis);
+  const std::vector<std::string> clusterings = choose_clusterings(hints, analysis);
+  const std::vector<std::string> embeddings = choose_embeddings(hints, analysis.obsm);
   const Points points(analysis, embeddings.size(),
                       sources.size() + groupings.size() + clusterings.size());
 
   for (const std::string& key : embeddings) {
     const Array& array = *find_as<Array>(analysis.obsm, {key});
-    summary.embeddings.push_back({key, contains(account.embeddings, key),
+    summary.embeddings.push_back({key, contains(hints.embeddings, key),
                                   points.coordinates(array, 0), points.coordinates(array, 1)});
   }
   for (const CellGroups& groups : groupings)
@@ -71,7 +71,7 @@ void gather_cells(const Config& config, const Input& input, const Account& accou
   for (const std::string& column : clusterings) {
     CellGroups clusters = clusters_in(column, analysis);
     if (clusters.labels.count == 0) continue;
-    clusters.labels.made = contains(account.clusterings, column);
+    clusters.labels.made = contains(hints.clusterings, column);
     Clustering& clustering = summary.clusterings.emplace_back();
     clustering.labels = with_points(clusters, points);
     if (!groupings.empty()) clustering.by_sample = cross_count(clusters, groupings[0], analysis);
@@ -85,16 +85,16 @@ void gather_cells(const Config& config, const Input& input, const Account& accou
     for (size_t i = 0; i < groupings.size(); ++i)
       summary.groupings[i].metrics.push_back(distribution.by(groupings[i], coarseness));
   }
-  summary.flags = count_flags(account, analysis);
+  summary.flags = count_flags(hints, analysis);
 }
 
-std::string methods_of(const Account& account, const Summary& summary) {
+std::string methods_of(const ReportHints& hints, const Summary& summary) {
   const auto shape = [&](int64_t cells, int64_t genes) {
     return plural(cells, "cell") + (summary.input_genes > 0 ? " and " + plural(genes, "gene") : "");
   };
   std::string text = fmt::format("Single-cell data of {} were analysed with scpipe {}.",
                                  shape(summary.input_cells, summary.input_genes), SCPIPE_VERSION);
-  for (const std::string& sentence : account.methods) text += " " + sentence;
+  for (const std::string& sentence : hints.methods) text += " " + sentence;
   return text + fmt::format(" The result has {}.", shape(summary.cells, summary.genes));
 }
 
@@ -110,7 +110,7 @@ std::string one_line(const ConfigNode& node) {
 
 }  // namespace
 
-Summary gather_summary(const Config& config, const Input& input, const Account& account,
+Summary gather_summary(const Config& config, const Input& input, const ReportHints& hints,
                        Analysis& analysis) {
   analysis.cut_obsm();
   Summary summary{.title = config.file.filename().string(),
@@ -122,13 +122,13 @@ Summary gather_summary(const Config& config, const Input& input, const Account& 
                   .backend = analysis.backend.name(),
                   .ranks = analysis.ranks.size(),
                   .threads = analysis.threads};
-  gather_cells(config, input, account, analysis, summary);
+  gather_cells(config, input, hints, analysis, summary);
   if (!analysis.ranks.is_root()) return summary;
   for (const ShardInfo& shard : input.shards()) summary.files.push_back(shard.path.string());
   summary.variable_genes = variable_genes_of(analysis);
-  summary.components = components_of(account, analysis.uns);
-  summary.markers = markers_of(account, analysis.uns);
-  summary.methods = methods_of(account, summary);
+  summary.components = components_of(hints, analysis.uns);
+  summary.markers = markers_of(hints, analysis.uns);
+  summary.methods = methods_of(hints, summary);
   return summary;
 }
 

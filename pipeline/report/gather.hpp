@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "pipeline/engine/account.hpp"
+#include "pipeline/engine/hints.hpp"
 #include "pipeline/input/input.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace scpipe::report {
 
 // Collective. All but what is known only once the run has ended. It is whole on rank 0.
-Summary gather_summary(const Config& config, const Input& input, const Account& account,
+Summary gather_summary(const Config& config, const Input& input, const ReportHints& hints,
                        Analysis& analysis);
 
 // From the summary's times: the filters, and the other stages that removed something.

@@ -103,9 +103,9 @@ std::optional<VariableGenes> variable_genes_of(const Analysis& analysis) {
   return result;
 }
 
-std::vector<Components> components_of(const Account& account, const Mapping& uns) {
+std::vector<Components> components_of(const ReportHints& hints, const Mapping& uns) {
   std::vector<std::string> keys;
-  for (const std::string& key : account.embeddings) add_once(keys, key == "X_pca" ? "pca" : key);
+  for (const std::string& key : hints.embeddings) add_once(keys, key == "X_pca" ? "pca" : key);
   add_once(keys, "pca");
   std::vector<Components> all;
   for (const std::string& key : keys) {
@@ -117,9 +117,9 @@ std::vector<Components> components_of(const Account& account, const Mapping& uns
   return all;
 }
 
-std::vector<Markers> markers_of(const Account& account, const Mapping& uns) {
+std::vector<Markers> markers_of(const ReportHints& hints, const Mapping& uns) {
   std::vector<std::string> keys;
-  for (const std::string& key : account.marker_keys) add_once(keys, key);
+  for (const std::string& key : hints.marker_keys) add_once(keys, key);
   std::vector<Markers> all;
   for (const std::string& key : keys) {
     const auto* names = find_as<Records>(uns, {key, "names"});

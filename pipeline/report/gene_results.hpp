@@ -3,15 +3,15 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/analysis.hpp"
+#include "pipeline/engine/hints.hpp"
 #include "pipeline/report/summary.hpp"
 
 // What var and uns hold. One rank can read it alone.
 namespace scpipe::report {
 
 std::optional<VariableGenes> variable_genes_of(const Analysis& analysis);
-std::vector<Components> components_of(const Account& account, const Mapping& uns);
-std::vector<Markers> markers_of(const Account& account, const Mapping& uns);
+std::vector<Components> components_of(const ReportHints& hints, const Mapping& uns);
+std::vector<Markers> markers_of(const ReportHints& hints, const Mapping& uns);
 
 }  // namespace scpipe::report

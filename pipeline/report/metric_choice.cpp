@@ -27,7 +27,7 @@ class Chooser {
     percent_ = "pct_" + counts + "_";
   }
 
-  void add_bound(const Account::Bound& bound) {
+  void add_bound(const ReportHints::Bound& bound) {
     const auto [metric, logged] = plot_for(bound.column);
     if (metric == nullptr) return;
     const double value = logged ? std::expm1(bound.value) : bound.value;
@@ -135,11 +135,11 @@ void add_doublet_limits(const Mapping& uns, Chooser& chooser) {
 
 }  // namespace
 
-std::vector<MetricSource> choose_metrics(const Account& account, const Table& obs,
+std::vector<MetricSource> choose_metrics(const ReportHints& hints, const Table& obs,
                                          const Mapping& uns) {
   Chooser chooser(obs);
-  for (const Account::Bound& bound : account.bounds) chooser.add_bound(bound);
-  for (const std::string& key : account.outlier_keys) add_outlier_limits(uns, key, chooser);
+  for (const ReportHints::Bound& bound : hints.bounds) chooser.add_bound(bound);
+  for (const std::string& key : hints.outlier_keys) add_outlier_limits(uns, key, chooser);
   add_doublet_limits(uns, chooser);
   return chooser.finish();
 }

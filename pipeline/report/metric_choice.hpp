@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/analysis.hpp"
+#include "pipeline/engine/hints.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace scpipe::report {
@@ -31,7 +31,7 @@ struct MetricSource {
 };
 
 // The usual quality metrics, the doublet score, and whatever else a stage set a threshold on.
-std::vector<MetricSource> choose_metrics(const Account& account, const Table& obs,
+std::vector<MetricSource> choose_metrics(const ReportHints& hints, const Table& obs,
                                          const Mapping& uns);
 
 }  // namespace scpipe::report

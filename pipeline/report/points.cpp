@@ -31,8 +31,8 @@ std::vector<int64_t> random_positions(int64_t count, int64_t most) {
   return positions;
 }
 
-std::vector<std::string> choose_embeddings(const Account& account, const Mapping& obsm) {
-  std::vector<std::string> keys(account.embeddings.rbegin(), account.embeddings.rend());
+std::vector<std::string> choose_embeddings(const ReportHints& hints, const Mapping& obsm) {
+  std::vector<std::string> keys(hints.embeddings.rbegin(), hints.embeddings.rend());
   keys.insert(keys.end(), {"X_umap", "X_tsne", "X_pca_harmony", "X_pca"});
   // One that this run made under another name may be a map too, so only components give way.
   std::stable_partition(keys.begin(), keys.end(), [](const std::string& key) {
@@ -41,7 +41,7 @@ std::vector<std::string> choose_embeddings(const Account& account, const Mapping
   });
   std::vector<std::string> chosen;
   for (const std::string& key : keys) {
-    if (contains(account.meaningless, "obsm/" + key)) continue;
+    if (contains(hints.meaningless, "obsm/" + key)) continue;
     const auto* array = find_as<Array>(obsm, {key});
     const bool has_plane = array != nullptr && array->shape.size() == 2 && array->shape[1] >= 2;
     if (has_plane && chosen.size() < kMostEmbeddings) add_once(chosen, key);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/analysis.hpp"
+#include "pipeline/engine/hints.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace scpipe::report {
@@ -14,7 +14,7 @@ namespace scpipe::report {
 std::vector<int64_t> random_positions(int64_t count, int64_t most);
 
 // The keys of obsm that are worth drawing, the best first.
-std::vector<std::string> choose_embeddings(const Account& account, const Mapping& obsm);
+std::vector<std::string> choose_embeddings(const ReportHints& hints, const Mapping& obsm);
 
 // The kept cells that are drawn, chosen by their positions among all kept cells.
 class Points {

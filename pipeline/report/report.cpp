@@ -43,10 +43,10 @@ Report::Report(const Config& config, Communicator& ranks) {
 
 Report::~Report() = default;
 
-void Report::gather(const Input& input, const Account& account, Analysis& analysis) {
+void Report::gather(const Input& input, const ReportHints& hints, Analysis& analysis) {
   if (!state_) return;
   const Stopwatch stopwatch;
-  state_->summary = report::gather_summary(state_->config, input, account, analysis);
+  state_->summary = report::gather_summary(state_->config, input, hints, analysis);
   state_->seconds = stopwatch.seconds();
   log::debug("gathering the report took {:.3f} s", state_->seconds);
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "io/files/staging.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/executor.hpp"
+#include "pipeline/engine/hints.hpp"
 
 namespace scpipe {
 
@@ -19,7 +19,7 @@ class Report {
   ~Report();
 
   // After the stages, and before the output empties the analysis.
-  void gather(const Input& input, const Account& account, Analysis& analysis);
+  void gather(const Input& input, const ReportHints& hints, Analysis& analysis);
   // `times` are those of starting, the stages, loading and writing.
   void write(output::Staging& staging, const std::string& resolved_config,
              const std::vector<StageTime>& times, double seconds);

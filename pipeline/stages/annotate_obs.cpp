@@ -229,7 +229,7 @@ class AnnotateObs final : public Stage {
       }
       // As a step on cells, it ends before any matrix is read if nothing before it needs one.
       plan.add(std::make_unique<Join>(settings_, std::move(lookup), clusters),
-               {.visits = Schedule::Visits::cells, .waits = plan.forecast.is_made(key)});
+               {.visits = Schedule::Visits::cells, .starts_pass = plan.forecast.is_made(key)});
     } catch (const UserError& error) {
       plan.mistake("table", error.what());
     }

@@ -60,7 +60,7 @@ class FilterGenes final : public Stage {
     plan.add(
         std::make_unique<KeepGenes>(rules_),
         {.visits = rules_.reads_matrix() ? Schedule::Visits::matrix : Schedule::Visits::nothing,
-         .settles = true});
+         .ends_pass = true});
     plan.changes_shape();
   }
 

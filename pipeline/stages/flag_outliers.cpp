@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "core/log.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/groups.hpp"
 #include "pipeline/methods/order_statistics.hpp"
@@ -231,7 +230,7 @@ class FlagOutliers final : public Stage {
       }
     }
     tell_of(plan);
-    plan.add(std::make_unique<Flag>(settings_), {.settles = true});
+    plan.add(std::make_unique<Flag>(settings_), {.ends_pass = true});
     plan.holds_for_each_cell(2 + sizeof(int32_t) + sizeof(double));
     plan.writes_uns(settings_.key_added);
     plan.forecast.add_obs(settings_.key_added, DType::boolean);
@@ -246,8 +245,8 @@ class FlagOutliers final : public Stage {
         fmt::format("Outliers in {} were flagged by their distance from the median{}, in median "
                     "absolute deviations.",
                     fmt::join(columns, ", "), settings_.by ? " of their " + *settings_.by : ""));
-    plan.account().outlier_keys.push_back(settings_.key_added);
-    if (settings_.by) plan.account().sample_columns.push_back(*settings_.by);
+    plan.hints.outlier_keys.push_back(settings_.key_added);
+    if (settings_.by) plan.hints.sample_columns.push_back(*settings_.by);
   }
 
   Settings settings_;

@@ -2,7 +2,6 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/methods/cluster_labels.hpp"
 #include "pipeline/methods/kmeans/lloyd.hpp"
 #include "pipeline/methods/representation.hpp"
@@ -105,7 +104,7 @@ class KMeans final : public Stage {
     plan.add(std::make_unique<Cluster>(settings_), settings_.representation.plan(plan));
     plan.makes("obs/" + settings_.key_added);
     plan.writes_uns(settings_.key_added);
-    plan.account().clusterings.push_back(settings_.key_added);
+    plan.hints.clusterings.push_back(settings_.key_added);
     plan.describe(
         fmt::format("Cells were grouped into {} clusters by k-means on {}, from a k-means++ start.",
                     settings_.n_clusters, settings_.representation.key()));

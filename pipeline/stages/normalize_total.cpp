@@ -138,10 +138,10 @@ class NormalizeTotal final : public Stage {
                         : ""));
     if (settings_.exclude_highly_expressed) {
       plan.add(std::make_unique<FindHighlyExpressed>(settings_, counted_),
-               {.visits = Schedule::Visits::matrix, .settles = true});
+               {.visits = Schedule::Visits::matrix, .ends_pass = true});
     }
     plan.add(std::make_unique<Normalize>(settings_, counted_),
-             {.visits = Schedule::Visits::matrix, .settles = !settings_.target_sum});
+             {.visits = Schedule::Visits::matrix, .ends_pass = !settings_.target_sum});
     plan.changes_values();
     plan.holds_for_each_cell(settings_.target_sum && !settings_.key_added ? 8 : 24);
     if (settings_.key_added) plan.forecast.add_obs(*settings_.key_added, DType::f64);

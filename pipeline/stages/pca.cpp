@@ -4,7 +4,6 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/covariance.hpp"
 
@@ -250,15 +249,15 @@ class Pca final : public Stage {
     plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
     plan.add(std::make_unique<Decompose>(settings_, basis_),
              {.visits = Schedule::Visits::matrix,
-              .waits = true,
-              .settles = true,
+              .starts_pass = true,
+              .ends_pass = true,
               .iterates = !is_direct(genes.value_or(forecast.most_genes), components)});
     plan.add(std::make_unique<Project>(settings_, basis_), {.visits = Schedule::Visits::matrix});
     plan.holds_for_each_cell(components * static_cast<int64_t>(sizeof(float)));
     forecast.obsm_widths[settings_.obsm_key()] = components;
     plan.makes("obsm/" + settings_.obsm_key());
     plan.writes_uns(settings_.uns_key());
-    plan.account().embeddings.push_back(settings_.obsm_key());
+    plan.hints.embeddings.push_back(settings_.obsm_key());
     plan.describe(fmt::format(
         "{} {} were computed exactly from {}.",
         settings_.n_comps ? fmt::format("The first {}", components)

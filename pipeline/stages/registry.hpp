@@ -23,7 +23,7 @@ struct ConfiguredStage {
   // Its id, or else its name, numbered from the second use on.
   std::string label;
   ConfigNode given;
-  // Bound to the stage, whose plan() may settle a default that depends on the stages before it.
+  // Bound to the stage, whose plan() may choose a default that depends on the stages before it.
   Options options;
   // Whether it has its required options, without which it can't be planned.
   bool is_complete = true;

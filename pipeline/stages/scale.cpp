@@ -74,7 +74,7 @@ class Scale final : public Stage {
 
   void plan(Plan& plan) override {
     plan.add(std::make_unique<Standardise>(settings_),
-             {.visits = Schedule::Visits::matrix, .settles = true});
+             {.visits = Schedule::Visits::matrix, .ends_pass = true});
     plan.describe(fmt::format(
         "Genes were scaled to unit variance{}{}.", settings_.zero_center ? " and zero mean" : "",
         settings_.max_value ? fmt::format(", and clipped at {:g}", *settings_.max_value) : ""));

@@ -201,7 +201,7 @@ def test_the_bits_do_not_depend_on_the_launch(scpipe, tmp_path, backend):
     tight = scpipe.run(
         config | {"resources": resources}, "--log-level", "debug", backend=backend, ranks=3
     )
-    assert tight.log.count("choosing the genes") > 1 and tight.log.count("dealing") > 1
+    assert tight.log.count("choosing the genes") > 1 and tight.log.count("sending") > 1
     assert_identical(alone.output, tight.output)
 
 

@@ -57,9 +57,9 @@ FileSet::FileSet(const StagedFiles& staging, const std::vector<int64_t>& rows_pe
       threads_(options.threads),
       layout_(rows_per_file, staging.is_visible(), ranks),
       owned_(staging),
-      courier_(options.scratch),
+      pending_(options.scratch),
       routes_{staging,  layout_,      owned_,
-              courier_, options.gzip, options.shared_writes && staging.allows_shared_writes()} {}
+              pending_, options.gzip, options.shared_writes && staging.allows_shared_writes()} {}
 
 NumberDataset& FileSet::add_numbers(const Node& node, std::vector<int64_t> shape, Spread rows,
                                     std::vector<DType> types) {
@@ -149,9 +149,9 @@ void FileSet::write_own(const std::function<std::vector<Node>(size_t)>& nodes) {
 
 void FileSet::close(const std::string& scaffold) {
   for (const auto& dataset : datasets_) dataset->check_complete();
-  courier_.deliver(layout_, ranks_,
-                   [&](size_t file, const Parcel& parcel, std::span<const std::byte> content) {
-                     datasets_.at(parcel.dataset)->receive(file, parcel, content);
+  pending_.deliver(layout_, ranks_,
+                   [&](size_t file, const PendingWrite& piece, std::span<const std::byte> content) {
+                     datasets_.at(piece.dataset)->receive(file, piece, content);
                    });
   for (size_t file = layout_.files(); file-- > 0;) {  // the last are still open
     if (layout_.owns(file)) {

@@ -31,7 +31,7 @@ class FileSet {
   // Writes whole nodes that differ from file to file. Not collective.
   void write_own(const std::function<std::vector<Node>(size_t file)>& nodes);
 
-  // Takes the guests' parcels to the owners, and drops the name `scaffold`.
+  // Takes the guests' pending writes to the owners, and drops the name `scaffold`.
   void close(const std::string& scaffold);
 
  private:
@@ -39,7 +39,7 @@ class FileSet {
   int threads_;
   RowLayout layout_;
   OwnedFiles owned_;
-  Courier courier_;
+  PendingWrites pending_;
   Routes routes_;
   std::vector<std::unique_ptr<RowDataset>> datasets_;
   size_t laid_out_ = 0;

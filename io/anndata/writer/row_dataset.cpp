@@ -9,7 +9,7 @@
 namespace scpipe::output {
 namespace {
 
-constexpr size_t kMostParcelBytes = size_t{4} << 20;
+constexpr size_t kMostPendingBytes = size_t{4} << 20;
 constexpr size_t kConvertedAtOnce = size_t{1} << 18;
 // A few milliseconds under the HDF5 lock, which readers need too.
 constexpr int64_t kStringsAtOnce = int64_t{1} << 14;
@@ -108,7 +108,7 @@ void NumberDataset::route(size_t file, int64_t offset, std::span<const std::byte
 
 void NumberDataset::route_chunk(size_t file, int64_t chunk, std::span<const std::byte> deflated) {
   if (!routes_.layout.owns(file)) {
-    return routes_.courier.hold(file, {Parcel::Kind::chunk, id_, chunk}, deflated);
+    return routes_.pending.hold(file, {PendingWrite::Kind::chunk, id_, chunk}, deflated);
   }
   const int64_t first_row = chunk * packers_[file]->chunk_bytes() / row_bytes(file);
   routes_.owned.with_dataset(
@@ -116,17 +116,19 @@ void NumberDataset::route_chunk(size_t file, int64_t chunk, std::span<const std:
 }
 
 void NumberDataset::hold(size_t file, int64_t offset, std::span<const std::byte> bytes) {
-  for (size_t first = 0; first < bytes.size(); first += kMostParcelBytes) {
-    routes_.courier.hold(file, {Parcel::Kind::bytes, id_, offset + static_cast<int64_t>(first)},
-                         bytes.subspan(first, std::min(kMostParcelBytes, bytes.size() - first)));
+  for (size_t first = 0; first < bytes.size(); first += kMostPendingBytes) {
+    routes_.pending.hold(file,
+                         {PendingWrite::Kind::bytes, id_, offset + static_cast<int64_t>(first)},
+                         bytes.subspan(first, std::min(kMostPendingBytes, bytes.size() - first)));
   }
 }
 
-void NumberDataset::receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) {
-  if (parcel.kind == Parcel::Kind::chunk) {
-    route_chunk(file, parcel.position, content);
+void NumberDataset::receive(size_t file, const PendingWrite& piece,
+                            std::span<const std::byte> content) {
+  if (piece.kind == PendingWrite::Kind::chunk) {
+    route_chunk(file, piece.position, content);
   } else {
-    route(file, parcel.position, content);
+    route(file, piece.position, content);
   }
 }
 
@@ -143,7 +145,7 @@ void TextDataset::write(size_t file, const Strings& strings) {
     const int64_t first = row;
     terminated.clear();
     for (; row < rows.end && (row - first) * row_size_ < kStringsAtOnce &&
-           terminated.size() < kMostParcelBytes;
+           terminated.size() < kMostPendingBytes;
          ++row) {
       for (int64_t i = row * row_size_; i < (row + 1) * row_size_; ++i) {
         terminated.append(strings[i]).push_back('\0');
@@ -153,15 +155,16 @@ void TextDataset::write(size_t file, const Strings& strings) {
     if (routes_.layout.owns(file)) {
       store(file, position, terminated);
     } else {
-      routes_.courier.hold(file, {Parcel::Kind::text, id_, position},
+      routes_.pending.hold(file, {PendingWrite::Kind::text, id_, position},
                            std::as_bytes(std::span(terminated)));
     }
   }
   elements_written_ += rows.size() * row_size_;
 }
 
-void TextDataset::receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) {
-  store(file, parcel.position, {reinterpret_cast<const char*>(content.data()), content.size()});
+void TextDataset::receive(size_t file, const PendingWrite& piece,
+                          std::span<const std::byte> content) {
+  store(file, piece.position, {reinterpret_cast<const char*>(content.data()), content.size()});
 }
 
 void TextDataset::store(size_t file, int64_t first_row, std::string_view terminated) {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "io/anndata/writer/chunk_packer.hpp"
-#include "io/anndata/writer/courier.hpp"
 #include "io/anndata/writer/node.hpp"
 #include "io/anndata/writer/owned_files.hpp"
+#include "io/anndata/writer/pending_writes.hpp"
 #include "io/anndata/writer/row_layout.hpp"
 
 namespace scpipe::output {
@@ -17,7 +17,7 @@ struct Routes {
   const StagedFiles& staging;
   const RowLayout& layout;
   OwnedFiles& owned;
-  Courier& courier;
+  PendingWrites& pending;
   bool gzip;
   bool shared_writes;  // guests write plain numbers themselves
 };
@@ -36,7 +36,8 @@ class RowDataset {
   // On every rank, with what lay_out() returned.
   virtual void locate(size_t /*file*/, int64_t /*address*/) {}
   // On the owner.
-  virtual void receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) = 0;
+  virtual void receive(size_t file, const PendingWrite& piece,
+                       std::span<const std::byte> content) = 0;
   // Unwritten rows would silently read as zeros.
   void check_complete() const;
 
@@ -63,7 +64,7 @@ class NumberDataset final : public RowDataset {
 
   int64_t lay_out(hid_t handle, size_t file) override;
   void locate(size_t file, int64_t address) override;
-  void receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) override;
+  void receive(size_t file, const PendingWrite& piece, std::span<const std::byte> content) override;
 
  private:
   bool is_deflated(size_t file) const;
@@ -85,7 +86,7 @@ class TextDataset final : public RowDataset {
   void write(size_t file, const Strings& strings);
 
   int64_t lay_out(hid_t handle, size_t file) override;
-  void receive(size_t file, const Parcel& parcel, std::span<const std::byte> content) override;
+  void receive(size_t file, const PendingWrite& piece, std::span<const std::byte> content) override;
 
  private:
   void store(size_t file, int64_t first_row, std::string_view terminated);

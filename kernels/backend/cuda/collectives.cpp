@@ -157,7 +157,7 @@ bool Collectives::all_succeeded(std::string fault) {
   return false;
 }
 
-void Collectives::settle() {
+void Collectives::await_connection() {
   if (!fault_.valid() || !await("NCCL to connect")) return;
   // The links between the GPUs are made only for the first sum.
   start([size = ranks_.size(), rank = ranks_.rank()](Nccl& nccl) {
@@ -177,7 +177,7 @@ void Collectives::settle() {
 void Collectives::all_reduce(int64_t* words, size_t count, Communicator::Reduction how) {
   if (ranks_.size() == 1) return;
   use_device();
-  settle();
+  await_connection();
   if (nccl_) {
     const ncclRedOp_t extreme = how == Communicator::Reduction::min ? ncclMin : ncclMax;
     return nccl_->reduce(words, count, how == Communicator::Reduction::sum ? ncclSum : extreme,

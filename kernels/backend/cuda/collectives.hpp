@@ -24,7 +24,7 @@ class Collectives {
   int sharers() const { return sharers_; }
 
   // Collective. Waits for NCCL and tries it, the first time.
-  void settle();
+  void await_connection();
   void all_reduce(int64_t* words, size_t count, Communicator::Reduction how);
 
  private:

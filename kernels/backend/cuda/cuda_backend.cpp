@@ -84,7 +84,7 @@ class CudaBackend final : public Backend {
   void finish() override {
     // Loading a library may wait for running kernels, and NCCL's run until their peers answer.
     if (collectives_.uses_nccl() && warmed_.valid()) warmed_.wait();
-    collectives_.settle();
+    collectives_.await_connection();
   }
   void prepare_for_pca() override {
     if (warmed_.valid()) return;

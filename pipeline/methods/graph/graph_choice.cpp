@@ -91,7 +91,7 @@ Schedule GraphChoice::plan(Plan& plan, int64_t bytes_per_cell) {
   const int64_t cells = plan.forecast.most_cells;
   const int64_t entries = cells * std::min(2 * (neighbours_of(record) - 1), cells);
   plan.works_alone_in(memory(cells, entries, entries / plan.forecast.ranks));
-  return {.waits = true, .settles = true};
+  return {.starts_pass = true, .ends_pass = true};
 }
 
 GraphChoice::Gathered GraphChoice::gather(Analysis& analysis, const Grid& grid, bool use_weights,

@@ -24,7 +24,7 @@ void send_to_root(Communicator& ranks, std::span<const T> mine, Take take) {
 
 // Gives each rank the next `count` of rank 0's values.
 template <typename T>
-std::vector<T> deal_from_root(Communicator& ranks, std::vector<T> all, size_t count) {
+std::vector<T> scatter_from_root(Communicator& ranks, std::vector<T> all, size_t count) {
   const std::vector<size_t> counts = ranks.all_gather(std::vector{count});
   if (!ranks.is_root()) {
     const Bytes bytes = ranks.receive(0);

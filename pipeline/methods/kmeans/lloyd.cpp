@@ -56,11 +56,11 @@ std::vector<float> seed_centres(PointSet& points, int32_t clusters, uint64_t key
 Fit refine(PointSet& points, std::vector<float> centres, int64_t most_iterations,
            double tolerance) {
   points.forget_labels();
-  bool settled = false;
+  bool is_still = false;
   for (int64_t iteration = 0;; ++iteration) {
     PointSet::Assignment assignment = points.assign(centres);
     const bool relocated = relocate_empty(points, assignment.sizes, centres, assignment.means);
-    const bool converged = !relocated && (settled || assignment.moved == 0);
+    const bool converged = !relocated && (is_still || assignment.moved == 0);
     if (converged || iteration == most_iterations) {
       return {std::move(centres), std::move(assignment.sizes), assignment.inertia, iteration,
               converged};
@@ -70,7 +70,7 @@ Fit refine(PointSet& points, std::vector<float> centres, int64_t most_iterations
       const double difference = static_cast<double>(assignment.means[i]) - centres[i];
       shift += difference * difference;
     }
-    settled = !relocated && shift <= tolerance;
+    is_still = !relocated && shift <= tolerance;
     centres = std::move(assignment.means);
   }
 }

@@ -95,7 +95,7 @@ Search::Search(const Grid& grid, Communicator& ranks, const AllPoints& points,
   std::ranges::copy(nearest(own_, *centre_list_, 1), list_of_.begin() + points.mine().begin);
   share_parts(std::span(list_of_), points.mine(), ranks);
   lists_.emplace(grid, space_, list_of_, lists);
-  if (const Probing probing = settle_probes(ranks); probing.probes <= lists / 2) probing_ = probing;
+  if (const Probing probing = choose_probes(ranks); probing.probes <= lists / 2) probing_ = probing;
 }
 
 void Search::for_each_batch(std::span<const uint32_t> positions, int64_t bytes_for_each,
@@ -155,7 +155,7 @@ void Search::train_centres(int32_t count) {
 
 // A true neighbour is found if its list is probed. So the places of those lists in their queries'
 // orders give the recall for every number of probes at once.
-Search::Probing Search::settle_probes(Communicator& ranks) const {
+Search::Probing Search::choose_probes(Communicator& ranks) const {
   std::vector<uint32_t> sample =
       sample_of(points_.count(), kRecallSample, settings_.seed, Draw::recall);
   Probing probing{.lists = lists_->count(), .sample = static_cast<int64_t>(sample.size())};

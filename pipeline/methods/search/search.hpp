@@ -12,7 +12,7 @@ namespace scpipe::neighbors {
 // Finds the k nearest of all points, itself included, for each of this rank's.
 //
 // The approximate search groups the points into lists by k-means, and looks only in those whose
-// centres are nearest to the query. How many is settled on a sample whose true neighbours are
+// centres are nearest to the query. How many is decided on a sample whose true neighbours are
 // known.
 class Search {
  public:
@@ -52,7 +52,7 @@ class Search {
                                 int32_t k) const;
   void place_centres();
   void train_centres(int32_t count);
-  Probing settle_probes(Communicator& ranks) const;
+  Probing choose_probes(Communicator& ranks) const;
 
   const Grid& grid_;
   const AllPoints& points_;

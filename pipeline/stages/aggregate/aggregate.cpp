@@ -246,13 +246,13 @@ class Aggregate final : public Stage {
                 "the input doesn't hold whole counts, which DESeq2 needs; round the sums for that");
     }
     // It ends the pass, since it takes memory that a later step of the pass might need.
-    Schedule schedule{.visits = Schedule::Visits::matrix, .settles = true};
+    Schedule schedule{.visits = Schedule::Visits::matrix, .ends_pass = true};
     for (const std::string& name : settings_.by) {
-      schedule.waits |= plan.forecast.is_made(plan.need_obs("by", name));
+      schedule.starts_pass |= plan.forecast.is_made(plan.need_obs("by", name));
     }
     if (settings_.mask) {
       const auto column = plan.need_obs("mask", *settings_.mask);
-      schedule.waits |= plan.forecast.is_made(column);
+      schedule.starts_pass |= plan.forecast.is_made(column);
       if (column && !column->is_boolean()) {
         plan.mistake("mask", fmt::format("obs's column '{}' is not boolean; to choose cells by a "
                                          "condition, use filter_cells",

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/methods/representation.hpp"
 #include "pipeline/stages/harmony/integration.hpp"
 
@@ -121,7 +120,7 @@ class Harmony final : public Stage {
     for (const std::string& key : settings_.key) {
       const auto column = plan.need_obs("key", key);
       levels += column && column->categories ? std::ssize(*column->categories) : kUsualLevels;
-      plan.account().sample_columns.push_back(key);
+      plan.hints.sample_columns.push_back(key);
     }
     if (settings_.nclust > forecast.most_cells) {
       plan.mistake("nclust", too_many_clusters(*settings_.nclust, forecast.most_cells));
@@ -137,7 +136,7 @@ class Harmony final : public Stage {
     forecast.obsm_widths[settings_.adjusted_basis] = width;
     plan.makes("obsm/" + settings_.adjusted_basis,
                settings_.adjusted_basis == "X_pca" ? "" : "obsm/" + basis_.key());
-    plan.account().embeddings.push_back(settings_.adjusted_basis);
+    plan.hints.embeddings.push_back(settings_.adjusted_basis);
     plan.describe(fmt::format("{} was corrected for {} with Harmony (Korsunsky et al. 2019).",
                               basis_.key(), fmt::join(settings_.key, " and ")));
   }

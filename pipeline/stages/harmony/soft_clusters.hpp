@@ -19,7 +19,7 @@ class SoftClusters {
 
   // Starts afresh from the corrected coordinates and these centres, without penalties.
   void start(const std::vector<float>& centres);
-  // Goes over the blocks until the objective settles, and leaves the weights with the cells.
+  // Goes over the blocks until the objective converges, and leaves the weights with the cells.
   void diversify();
   double objective() const;
 

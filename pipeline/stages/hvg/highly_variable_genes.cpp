@@ -4,7 +4,6 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/variable_genes/dispersion.hpp"
 #include "pipeline/stages/hvg/pearson.hpp"
@@ -177,23 +176,24 @@ class HighlyVariableGenes final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    Schedule schedule{.visits = Schedule::Visits::matrix, .settles = true};
+    Schedule schedule{.visits = Schedule::Visits::matrix, .ends_pass = true};
     plan_values(plan);
     plan.writes_uns("hvg");
     if (settings_.batch_key) {
       const auto column = plan.need_obs("batch_key", *settings_.batch_key);
-      schedule.waits = plan.forecast.is_made(column);
+      schedule.starts_pass = plan.forecast.is_made(column);
       if (column && column->categories) {
         const auto batches = static_cast<int64_t>(column->categories->size());
         const auto memory = settings_.on_residuals() ? residual_memory : GeneMoments::memory;
         plan.works_in(memory(plan.forecast.most_genes, batches + 1));
       }
       plan.holds_for_each_cell(settings_.on_counts() ? 12 : 4);
-      plan.account().sample_columns.push_back(*settings_.batch_key);
+      plan.hints.sample_columns.push_back(*settings_.batch_key);
     }
     if (settings_.on_residuals()) {
-      plan.add(total_cells(settings_, work_),
-               {.visits = schedule.visits, .waits = std::exchange(schedule.waits, false)});
+      plan.add(
+          total_cells(settings_, work_),
+          {.visits = schedule.visits, .starts_pass = std::exchange(schedule.starts_pass, false)});
       plan.holds_for_each_cell(2 * sizeof(double));
     }
     plan.add(std::make_unique<RateGenes>(settings_, work_), schedule);

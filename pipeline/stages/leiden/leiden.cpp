@@ -7,7 +7,6 @@
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "core/wire.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/methods/cluster_labels.hpp"
 #include "pipeline/methods/graph/graph_choice.hpp"
 #include "pipeline/methods/graph/root_share.hpp"
@@ -84,8 +83,8 @@ class Cluster final : public Step {
       }
       broadcast_value(ranks, clusters);
       broadcast_value(ranks, found.modularity);
-      std::vector<int32_t> labels = graph::deal_from_root(ranks, std::move(found.of_node),
-                                                          count_kept(*analysis.view.cells()));
+      std::vector<int32_t> labels = graph::scatter_from_root(ranks, std::move(found.of_node),
+                                                             count_kept(*analysis.view.cells()));
       Strings names = restriction.is_given()
                           ? restriction.complete(labels, clusters, restricted, ranks)
                           : cluster_names(clusters);
@@ -159,7 +158,7 @@ class Leiden final : public Stage {
       plan.forecast.obs.set(key, Column::of_text({}));
       plan.makes("obs/" + key);
       plan.writes_uns(key);
-      plan.account().clusterings.push_back(key);
+      plan.hints.clusterings.push_back(key);
       plan.holds_for_each_cell(sizeof(int32_t));
     }
     plan.describe(fmt::format(

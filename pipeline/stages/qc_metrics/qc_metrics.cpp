@@ -219,7 +219,7 @@ class QcMetrics final : public Stage {
     }
     plan.describe("Quality metrics were computed for every cell and gene.");
     plan.add(std::make_unique<Measure>(settings_),
-             {.visits = Schedule::Visits::matrix, .waits = waits});
+             {.visits = Schedule::Visits::matrix, .starts_pass = waits});
   }
 
  private:

@@ -2,7 +2,6 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/rank_genes_groups/means.hpp"
@@ -119,13 +118,13 @@ class RankGenesGroups final : public Stage {
     }
     plan.add(std::make_unique<TestGenes>(settings_, values_),
              {.visits = Schedule::Visits::matrix,
-              .waits = true,
-              .settles = true,
+              .starts_pass = true,
+              .ends_pass = true,
               .iterates = settings_.is_wilcoxon()});
     plan.holds_for_each_cell(sizeof(int32_t) + 1);
     plan.works_in(least_memory(plan.forecast, groups));
     plan.writes_uns(settings_.key_added);
-    plan.account().marker_keys.push_back(settings_.key_added);
+    plan.hints.marker_keys.push_back(settings_.key_added);
     plan.describe(sentence());
   }
 

@@ -162,7 +162,8 @@ class RegressOut final : public Stage {
                                        key));
     }
     // The keys are centred over the cells that are left, so any filter must have finished.
-    const Schedule schedule{.visits = Schedule::Visits::matrix, .waits = true, .settles = true};
+    const Schedule schedule{
+        .visits = Schedule::Visits::matrix, .starts_pass = true, .ends_pass = true};
     if (labels) {
       plan.add(std::make_unique<FitGroups>(keys_[0]), schedule);
       if (labels->categories) plan.works_in(workspace(*labels->categories, plan.forecast));

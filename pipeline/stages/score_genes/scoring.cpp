@@ -159,7 +159,7 @@ void Scoring::plan(Plan& plan) {
   } else {
     totals_ = std::make_shared<GeneTotals>(GeneTotals{values_.reading()});
     plan.add(std::make_unique<SumGenes>(*totals_),
-             {.visits = Schedule::Visits::matrix, .settles = true});
+             {.visits = Schedule::Visits::matrix, .ends_pass = true});
   }
   plan.leave_for_next_stage(totals_);
 }

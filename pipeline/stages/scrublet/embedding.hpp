@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/stages/scrublet/dealing.hpp"
+#include "pipeline/stages/scrublet/sample_exchange.hpp"
 #include "pipeline/stages/scrublet/settings.hpp"
 
 namespace scpipe::scrublet {

@@ -1,6 +1,5 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/stages/scrublet/outcomes.hpp"
 #include "pipeline/stages/scrublet/scoring.hpp"
@@ -46,7 +45,8 @@ class FindDoublets final : public Step {
       scores.resize(sample.cells);
       return scores;
     };
-    const std::vector<double> scores = deal(analysis, samples, chosen, {memory_for, score_one});
+    const std::vector<double> scores =
+        score_on_ranks(analysis, samples, chosen, {memory_for, score_one});
     record(analysis, samples, scores, std::move(outcomes), settings_);
   }
 
@@ -121,7 +121,7 @@ class Scrublet final : public Stage {
     }
     if (settings_.batch_key) {
       plan.need_obs("batch_key", *settings_.batch_key);
-      plan.account().sample_columns.push_back(*settings_.batch_key);
+      plan.hints.sample_columns.push_back(*settings_.batch_key);
     }
     // The samples' sizes and variable genes aren't known yet; these are an ordinary sample's.
     const int64_t cells = std::clamp<int64_t>(forecast.most_cells, 1, 10'000);
@@ -138,7 +138,7 @@ class Scrublet final : public Stage {
 
     plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
     plan.add(std::make_unique<FindDoublets>(settings_, counts),
-             {.waits = true, .settles = true, .iterates = true});
+             {.starts_pass = true, .ends_pass = true, .iterates = true});
     forecast.add_obs("doublet_score", DType::f64);
     forecast.add_obs("predicted_doublet", DType::boolean);
     plan.describe(fmt::format(

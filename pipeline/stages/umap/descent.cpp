@@ -35,18 +35,18 @@ struct Springs {
   BackendArray<Spring> all;
 };
 
-Springs deal_springs(const Grid& grid, const Graph& graph, uint64_t key) {
+Springs assign_springs(const Grid& grid, const Graph& graph, uint64_t key) {
   const auto heaviest = grid.filled<int64_t>(1);
   run_teams(grid, graph, FindHeaviest{graph.view(), heaviest.data()});
   const size_t rows = kRoundsInAnEpoch * graph.nodes();
   Springs springs{grid.filled<int64_t>(rows + 1)};
-  DealSprings deal{
+  AssignSprings assign{
       graph.view(), graph.nodes(),          static_cast<double>(grid.read(heaviest.data())),
       key,          springs.offsets.data(), nullptr};
-  grid.run(rows, deal);
-  springs.all = grid.array<Spring>(grid.call(ExclusiveSum{deal.offsets, rows + 1}));
-  deal.springs = springs.all.data();
-  grid.run(rows, deal);
+  grid.run(rows, assign);
+  springs.all = grid.array<Spring>(grid.call(ExclusiveSum{assign.offsets, rows + 1}));
+  assign.springs = springs.all.data();
+  grid.run(rows, assign);
   return springs;
 }
 
@@ -55,7 +55,7 @@ Springs deal_springs(const Grid& grid, const Graph& graph, uint64_t key) {
 std::vector<float> descend(const Grid& grid, const Graph& graph, std::vector<float> start,
                            const Descent& descent) {
   spread_out(start, descent.dims, random_bits(descent.key, 0));
-  const Springs springs = deal_springs(grid, graph, random_bits(descent.key, 1));
+  const Springs springs = assign_springs(grid, graph, random_bits(descent.key, 1));
   BackendArray<float> positions = grid.upload(start);
   auto next = grid.array<float>(positions.size());
   Progress progress("umap", descent.epochs, "epochs");

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/methods/graph/graph_choice.hpp"
 #include "pipeline/methods/graph/root_share.hpp"
 #include "pipeline/stages/umap/curve.hpp"
@@ -55,7 +54,7 @@ class Embed final : public Step {
     }
     const int64_t cells = count_kept(*analysis.view.cells());
     Array map =
-        Array::of(graph::deal_from_root(analysis.ranks, std::move(positions), cells * dims_));
+        Array::of(graph::scatter_from_root(analysis.ranks, std::move(positions), cells * dims_));
     map.shape = {cells, dims_};
     analysis.obsm.set(settings_.obsm_key(), {std::move(map)});
 
@@ -179,7 +178,7 @@ class Umap final : public Stage {
     plan.forecast.obsm_widths[settings_.obsm_key()] = settings_.n_components;
     plan.makes("obsm/" + settings_.obsm_key());
     plan.writes_uns(settings_.uns_key());
-    plan.account().embeddings.push_back(settings_.obsm_key());
+    plan.hints.embeddings.push_back(settings_.obsm_key());
     plan.describe(fmt::format(
         "The neighbour graph was laid out in {} dimensions by UMAP (McInnes et al. 2018), with {}.",
         settings_.n_components,

@@ -39,14 +39,14 @@ TEST_CASE("blocks don't tie chains together") {
 }
 
 TEST_CASE("ranks get equal shares, and whole chains unless one would idle") {
-  CHECK(deal_blocks(chains(9, 1), 3) == Bounds{0, 3, 6, 9});
-  CHECK(deal_blocks(chains(3, 4), 2) == Bounds{0, 8, 12});
-  CHECK(deal_blocks(chains(1, 12), 4) == Bounds{0, 3, 6, 9, 12});
-  CHECK(deal_blocks(chains(2, 6), 4) == Bounds{0, 3, 6, 9, 12});
-  CHECK(deal_blocks(std::vector<Granule>{{1, 900'000}, {1, 450'000}, {1, 450'000}}, 2) ==
+  CHECK(partition_blocks(chains(9, 1), 3) == Bounds{0, 3, 6, 9});
+  CHECK(partition_blocks(chains(3, 4), 2) == Bounds{0, 8, 12});
+  CHECK(partition_blocks(chains(1, 12), 4) == Bounds{0, 3, 6, 9, 12});
+  CHECK(partition_blocks(chains(2, 6), 4) == Bounds{0, 3, 6, 9, 12});
+  CHECK(partition_blocks(std::vector<Granule>{{1, 900'000}, {1, 450'000}, {1, 450'000}}, 2) ==
         Bounds{0, 1, 3});
-  CHECK(deal_blocks(chains(1, 1), 3) == Bounds{0, 0, 1, 1});
-  CHECK(deal_blocks({}, 2) == Bounds{0, 0, 0});
+  CHECK(partition_blocks(chains(1, 1), 3) == Bounds{0, 0, 1, 1});
+  CHECK(partition_blocks({}, 2) == Bounds{0, 0, 0});
 }
 
 }  // namespace

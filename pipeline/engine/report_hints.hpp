@@ -7,7 +7,7 @@ namespace scpipe {
 
 // What the stages tell the report about themselves while they are planned, in their order. The
 // report finds the results under these keys, and so needs to know no stage.
-struct Account {
+struct ReportHints {
   // A filter's threshold on an obs column.
   struct Bound {
     std::string column;

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/output/carry/keys.hpp"
+#include "pipeline/output/passthrough/keys.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 
 // An element of obsm, with a row for each cell of every shard.
 class CellElement {
@@ -29,4 +29,4 @@ class CellElement {
   std::vector<Element> forms_;  // without rows, for each shard that has cells
 };
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

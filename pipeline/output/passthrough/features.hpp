@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "pipeline/output/carry/matrix_copy.hpp"
-#include "pipeline/output/carry/shared_elements.hpp"
+#include "pipeline/output/passthrough/matrix_copy.hpp"
+#include "pipeline/output/passthrough/shared_elements.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 
 // Antibodies, hashtags, guides or peaks: a matrix in obsm, with a table of its columns in uns.
 struct Features {
@@ -20,4 +20,4 @@ struct Features {
 // those that it lacks.
 std::vector<Features> find_features(Context& context);
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "io/anndata/writer/h5ad_writer.hpp"
-#include "pipeline/output/carry/keys.hpp"
+#include "pipeline/output/passthrough/keys.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 
 // A layer, raw or obsp matrix that streams from the shards to the output. Its values stay as they
 // are stored, with their type, NaN and stored zeros.
@@ -50,4 +50,4 @@ class MatrixCopy {
   bool dense_ = true;
 };
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

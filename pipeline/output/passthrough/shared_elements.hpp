@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/output/carry/keys.hpp"
+#include "pipeline/output/passthrough/keys.hpp"
 
 // What belongs to the genes or to the whole file, and so must be the same in every shard.
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 
 // How each shard's genes map to those of a joined table.
 struct GeneAxis {
@@ -40,4 +40,4 @@ std::optional<ShardTables> gather_tables(
 // Collective. The genes of raw, named and joined as those of the input are.
 std::optional<JoinedTable> join_raw_genes(Context& context);
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

@@ -1,11 +1,10 @@
-#include "pipeline/preparation.hpp"
+#include "pipeline/planned_run.hpp"
 
 #include <algorithm>
 
 #include "core/log.hpp"
 #include "core/log_output.hpp"
 #include "core/text.hpp"
-#include "pipeline/engine/account.hpp"
 #include "pipeline/input/stored_results.hpp"
 #include "pipeline/machine/resources.hpp"
 
@@ -34,7 +33,7 @@ std::optional<std::string> library_key(const InputConfig& config, const Input& i
 
 }  // namespace
 
-void Preparation::read_config(const std::filesystem::path& file, const Overrides& overrides) {
+void PlannedRun::read_config(const std::filesystem::path& file, const Overrides& overrides) {
   config = load_config(file, overrides, find_stage_name, mistakes);
   stages = configure_stages(config.stages, mistakes);
   for (const std::filesystem::path& path : {config.output.report, config.output.summary}) {
@@ -53,7 +52,7 @@ void Preparation::read_config(const std::filesystem::path& file, const Overrides
   for (const std::filesystem::path& path : other_outputs) log::keep_file_apart_from(path);
 }
 
-void Preparation::open_input(int threads) {
+void PlannedRun::open_input(int threads) {
   config.input.read.scratch = config.resources.scratch;
   config.input.read.threads = threads;
   input.emplace(config.input, ranks);
@@ -65,7 +64,7 @@ void Preparation::open_input(int threads) {
       !chosen.content.is_whole && input->sources().disagreement.empty()) {
     log::info("input: {}", chosen.example);
   }
-  carry.emplace(config, *input, obs, var, ranks);
+  passed.emplace(config, *input, obs, var, ranks);
 
   input_files = input->files();
   input_files.push_back(config.file);
@@ -75,12 +74,12 @@ void Preparation::open_input(int threads) {
   if (!config.output.path.empty()) output.emplace(config.output, *input);
 }
 
-void Preparation::make_plan(int launched) {
+void PlannedRun::make_plan(int launched) {
   const std::vector<std::string>& partial = input->genes().partial_columns;
   Forecast forecast{
       .obs = obs,
       .var = var,
-      .results = stored_results(*input, obs, var, carry->uns()),
+      .results = stored_results(*input, obs, var, passed->uns()),
       .partial_var = {partial.begin(), partial.end()},
       .most_cells = input->total_cells(),
       .local_cells = divide_up<int64_t>(input->my_cells().size() * ranks.size(), launched),
@@ -92,25 +91,25 @@ void Preparation::make_plan(int launched) {
   for (const Table::Entry& entry : obs.columns) forecast.input_columns.push_back(entry.column);
   for (const Table::Entry& entry : var.columns) forecast.input_columns.push_back(entry.column);
   plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input), mistakes);
-  carry->plan(*plan);
+  passed->plan(*plan);
   for (const ConfiguredStage& stage : stages) {
     plan->begin_stage(stage.kind, stage.label, stage.given);
     if (stage.is_complete) stage.stage->plan(*plan);
   }
   if (output) output->plan(*plan);
   for (const Result& result : plan->forecast.results.all()) {
-    if (!result.fault.empty()) plan->account().meaningless.push_back(result.key);
+    if (!result.fault.empty()) plan->hints.meaningless.push_back(result.key);
   }
 }
 
-std::vector<std::filesystem::path> Preparation::output_files() const {
+std::vector<std::filesystem::path> PlannedRun::output_files() const {
   std::vector<std::filesystem::path> files;
   if (output) files = output->paths();
   files.insert(files.end(), other_outputs.begin(), other_outputs.end());
   return files;
 }
 
-int64_t Preparation::scratch_in_memory() const {
+int64_t PlannedRun::scratch_in_memory() const {
   if (!is_in_memory(config.resources.scratch)) return 0;
   // What a rank can't write into another's file waits in scratch.
   const bool holds_output = output && plan->forecast.ranks > 1;
@@ -119,7 +118,7 @@ int64_t Preparation::scratch_in_memory() const {
   return input->scratch_bytes() + held + (holds_output ? input->cell_name_bytes() : 0);
 }
 
-std::string Preparation::resolved_config() const {
+std::string PlannedRun::resolved_config() const {
   Config resolved = config;
   for (size_t i = 0; i < stages.size(); ++i) {
     resolved.stages[i].options = stages[i].options.resolved(stages[i].given);

@@ -1,4 +1,4 @@
-#include "pipeline/output/carry/shared_elements.hpp"
+#include "pipeline/output/passthrough/shared_elements.hpp"
 
 #include <algorithm>
 #include <mutex>
@@ -9,7 +9,7 @@
 #include "core/wire.hpp"
 #include "pipeline/input/column_pool.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 namespace {
 
 constexpr const char* kDisagreement = "the shards disagree on it";
@@ -182,4 +182,4 @@ std::optional<JoinedTable> join_raw_genes(Context& context) {
   }
 }
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

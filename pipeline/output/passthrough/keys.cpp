@@ -1,4 +1,4 @@
-#include "pipeline/output/carry/keys.hpp"
+#include "pipeline/output/passthrough/keys.hpp"
 
 #include <fmt/ranges.h>
 
@@ -9,7 +9,7 @@
 #include "core/parallel.hpp"
 #include "core/wire.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 namespace {
 
 bool is_on_main_genes(const std::string& key) {
@@ -135,4 +135,4 @@ std::vector<Key> choose_keys(Context& context, const std::vector<std::string>& t
   return keys;
 }
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

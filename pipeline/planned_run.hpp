@@ -11,8 +11,8 @@ namespace scpipe {
 
 // A config as far as it can be taken without reading a matrix or writing a file: what `run` and
 // `check` share. The methods are collective and come in this order. Faults go to `mistakes`.
-struct Preparation {
-  explicit Preparation(Communicator& all_ranks) : ranks(all_ranks) {}
+struct PlannedRun {
+  explicit PlannedRun(Communicator& all_ranks) : ranks(all_ranks) {}
 
   void read_config(const std::filesystem::path& file, const Overrides& overrides);
   // A fault of the files themselves is a UserError.
@@ -35,7 +35,7 @@ struct Preparation {
   std::optional<Input> input;
   std::vector<std::filesystem::path> input_files;  // which no output may replace
   Table obs, var;                                  // until the analysis takes them
-  std::optional<Carry> carry;
+  std::optional<Passthrough> passed;
   std::optional<Output> output;
   std::optional<Plan> plan;
 };

@@ -1,4 +1,4 @@
-#include "pipeline/output/carry/matrix_copy.hpp"
+#include "pipeline/output/passthrough/matrix_copy.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -12,7 +12,7 @@
 #include "pipeline/input/blocks.hpp"
 #include "pipeline/input/piece_reader.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 namespace {
 
 constexpr int64_t kChunkEntries = 1 << 18;
@@ -299,4 +299,4 @@ void MatrixCopy::copy(const Target& target, const Mask& cells, int threads, Cont
   });
 }
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

@@ -12,7 +12,7 @@
 namespace scpipe::output {
 
 // A few MB at most of one dataset, from a guest for the file's owner.
-struct Parcel {
+struct PendingWrite {
   enum class Kind : uint64_t { bytes, chunk, text };
 
   Kind kind;
@@ -21,20 +21,20 @@ struct Parcel {
 };
 
 // Keeps what guests can't write themselves in scratch, and takes it to the owners at the end.
-class Courier {
+class PendingWrites {
  public:
-  using Receive = std::function<void(size_t file, const Parcel&, std::span<const std::byte>)>;
+  using Receive = std::function<void(size_t file, const PendingWrite&, std::span<const std::byte>)>;
 
-  explicit Courier(std::filesystem::path scratch) : scratch_(std::move(scratch)) {}
+  explicit PendingWrites(std::filesystem::path scratch) : scratch_(std::move(scratch)) {}
 
   // From any thread.
-  void hold(size_t file, const Parcel& parcel, std::span<const std::byte> content);
-  // Collective. Owners get their guests' parcels, one at a time.
+  void hold(size_t file, const PendingWrite& piece, std::span<const std::byte> content);
+  // Collective. Owners get their guests' pending writes, one at a time.
   void deliver(const RowLayout& layout, Communicator& ranks, const Receive& receive);
 
  private:
   struct Held {
-    Parcel parcel;
+    PendingWrite piece;
     int64_t offset;
     size_t bytes;
   };

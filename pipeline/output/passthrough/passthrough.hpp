@@ -5,20 +5,20 @@
 #include <vector>
 
 #include "pipeline/engine/plan.hpp"
-#include "pipeline/output/carry/cell_elements.hpp"
-#include "pipeline/output/carry/features.hpp"
-#include "pipeline/output/carry/matrix_copy.hpp"
-#include "pipeline/output/carry/shared_elements.hpp"
+#include "pipeline/output/passthrough/cell_elements.hpp"
+#include "pipeline/output/passthrough/features.hpp"
+#include "pipeline/output/passthrough/matrix_copy.hpp"
+#include "pipeline/output/passthrough/shared_elements.hpp"
 
 namespace scpipe {
 
 // Takes what else the input holds to the stages and to the output, or says why it can't.
 // The constructor, load() and write() are collective.
-class Carry {
+class Passthrough {
  public:
   // Reads only what is small. `obs` and `var` are the input's own.
-  Carry(const Config& config, const Input& input, const Table& obs, const Table& var,
-        Communicator& ranks);
+  Passthrough(const Config& config, const Input& input, const Table& obs, const Table& var,
+              Communicator& ranks);
 
   // Before the stages are planned.
   void plan(Plan& plan) const;
@@ -33,36 +33,36 @@ class Carry {
   // Before write(): the run has made an element of this key itself.
   void give_way(const std::string& key);
   // After the stages: removes the input's columns that were only there for them.
-  void drop_uncarried(Analysis& analysis) const;
+  void drop_columns(Analysis& analysis) const;
   // Copies layers, raw, obsp and other features for the view's cells and genes, and adds varm, varp
   // and the annotations that go with those.
   void write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
              H5adWriter::Annotations& annotations);
 
  private:
-  struct Uncarried {
+  struct DroppedColumn {
     std::string name;
     std::weak_ptr<Column> column;  // to tell it from one that a stage made
   };
 
-  void note_uncarried(const Table& obs, const Table& var);
-  void add_matrix(const carry::Key& key, const OutputConfig& output);
+  void note_dropped(const Table& obs, const Table& var);
+  void add_matrix(const passthrough::Key& key, const OutputConfig& output);
   void add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations);
-  void add_shared(const carry::Key& key, const carry::GeneAxis* axis, Mapping& to,
+  void add_shared(const passthrough::Key& key, const passthrough::GeneAxis* axis, Mapping& to,
                   const std::string& name);
-  carry::MatrixCopy::Target graph_target(const std::string& key, const Mask& cells,
-                                         bool one_file_per_shard) const;
+  passthrough::MatrixCopy::Target graph_target(const std::string& key, const Mask& cells,
+                                               bool one_file_per_shard) const;
 
-  carry::Context context_;
-  carry::GeneAxis genes_;  // the chosen matrix's
-  std::vector<Uncarried> uncarried_obs_, uncarried_var_;
-  std::vector<carry::CellElement> obsm_;
+  passthrough::Context context_;
+  passthrough::GeneAxis genes_;  // the chosen matrix's
+  std::vector<DroppedColumn> dropped_obs_, dropped_var_;
+  std::vector<passthrough::CellElement> obsm_;
   Mapping varm_, varp_, uns_, raw_varm_;
   bool input_has_none_ = false;
-  std::optional<carry::JoinedTable> raw_;
-  std::vector<carry::Features> features_;
-  std::vector<carry::MatrixCopy> matrices_;
-  std::optional<carry::MatrixCopy> other_counts_;
+  std::optional<passthrough::JoinedTable> raw_;
+  std::vector<passthrough::Features> features_;
+  std::vector<passthrough::MatrixCopy> matrices_;
+  std::optional<passthrough::MatrixCopy> other_counts_;
   std::vector<BlockStore::Reservation> graphs_room_;
 };
 

@@ -22,7 +22,7 @@ struct Work {
 
 // Collective. Sends each of `chosen` to a rank to be scored, in one pass for as many as there is
 // room for. Returns a score, or NaN, for each of this rank's cells.
-std::vector<double> deal(Analysis& analysis, const Samples& samples, std::span<const Sample> chosen,
-                         const Work& work);
+std::vector<double> score_on_ranks(Analysis& analysis, const Samples& samples,
+                                   std::span<const Sample> chosen, const Work& work);
 
 }  // namespace scpipe::scrublet

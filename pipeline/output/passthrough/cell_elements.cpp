@@ -1,4 +1,4 @@
-#include "pipeline/output/carry/cell_elements.hpp"
+#include "pipeline/output/passthrough/cell_elements.hpp"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "core/wire.hpp"
 #include "pipeline/input/stack_tables.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 namespace {
 
 bool can_stack(const Element& a, const Element& b) {
@@ -139,4 +139,4 @@ Element CellElement::read(Context& context) const {
   return {stack_tables(schemas, pieces, std::move(tables), key_.output, threads, context.ranks)};
 }
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

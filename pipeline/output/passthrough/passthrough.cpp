@@ -1,4 +1,4 @@
-#include "pipeline/output/carry/carry.hpp"
+#include "pipeline/output/passthrough/passthrough.hpp"
 
 #include <algorithm>
 
@@ -10,8 +10,8 @@
 namespace scpipe {
 namespace {
 
-using carry::Key;
-using carry::MatrixCopy;
+using passthrough::Key;
+using passthrough::MatrixCopy;
 
 constexpr const char* kInputCounts = "layers/input_counts";
 
@@ -26,15 +26,15 @@ bool holds_none(const Mapping& mapping) {
 
 }  // namespace
 
-Carry::Carry(const Config& config, const Input& input, const Table& obs, const Table& var,
-             Communicator& ranks)
+Passthrough::Passthrough(const Config& config, const Input& input, const Table& obs,
+                         const Table& var, Communicator& ranks)
     : context_{input, config.input, ranks}, genes_{input.gene_count(), input.genes().maps} {
-  note_uncarried(obs, var);
+  note_dropped(obs, var);
 
   const bool writes = !config.output.path.empty();
   features_ = find_features(context_);
   std::vector<std::string> taken;
-  for (const carry::Features& features : features_) {
+  for (const passthrough::Features& features : features_) {
     taken.insert(taken.end(), {"obsm/" + features.name(), "uns/" + features.name()});
     if (std::ranges::count(config.input.carry, "obsm") > 0) continue;
     context_.left_out.add("obsm/" + features.name(), "input.carry says so");
@@ -43,7 +43,7 @@ Carry::Carry(const Config& config, const Input& input, const Table& obs, const T
   for (const Key& key : choose_keys(context_, taken)) {
     const std::string part = key.part();
     if (part == "obsm") {
-      if (auto element = carry::CellElement::survey(key, context_))
+      if (auto element = passthrough::CellElement::survey(key, context_))
         obsm_.push_back(std::move(*element));
     } else if (part == "uns") {
       add_shared(key, nullptr, uns_, key.name());
@@ -58,26 +58,27 @@ Carry::Carry(const Config& config, const Input& input, const Table& obs, const T
   if (writes) context_.left_out.warn();
 }
 
-void Carry::note_uncarried(const Table& obs, const Table& var) {
+void Passthrough::note_dropped(const Table& obs, const Table& var) {
   const std::vector<std::string>& carried = context_.config.carry;
   const auto note = [&](const std::string& part, const Table& table,
-                        const std::vector<std::string>& names, std::vector<Uncarried>& uncarried) {
+                        const std::vector<std::string>& names,
+                        std::vector<DroppedColumn>& dropped) {
     for (const std::string& name : names) {
-      uncarried.push_back({name, table.find(name)});
+      dropped.push_back({name, table.find(name)});
       if (std::find(carried.begin(), carried.end(), part) != carried.end()) continue;
       context_.left_out.add(fmt::format("{}/{}", part, name), "input.carry says so");
     }
   };
-  note("obs", obs, context_.input.uncarried_obs(), uncarried_obs_);
-  note("var", var, context_.input.uncarried_var(), uncarried_var_);
+  note("obs", obs, context_.input.dropped_obs(), dropped_obs_);
+  note("var", var, context_.input.dropped_var(), dropped_var_);
 }
 
-void Carry::add_shared(const Key& key, const carry::GeneAxis* axis, Mapping& to,
-                       const std::string& name) {
+void Passthrough::add_shared(const Key& key, const passthrough::GeneAxis* axis, Mapping& to,
+                             const std::string& name) {
   if (auto element = read_shared(key, axis, context_)) to.set(name, std::move(*element));
 }
 
-void Carry::add_matrix(const Key& key, const OutputConfig& output) {
+void Passthrough::add_matrix(const Key& key, const OutputConfig& output) {
   const Sources& sources = context_.input.sources();
   const auto is_source = [&](std::optional<int> source) {
     return source && sources.all[*source].keys == key.stored;
@@ -104,8 +105,8 @@ void Carry::add_matrix(const Key& key, const OutputConfig& output) {
   if (copy) matrices_.push_back(std::move(*copy));
 }
 
-void Carry::plan(Plan& plan) const {
-  for (const carry::CellElement& element : obsm_) {
+void Passthrough::plan(Plan& plan) const {
+  for (const passthrough::CellElement& element : obsm_) {
     plan.forecast.obsm_widths[element.name()] = element.width();
     plan.holds_for_each_cell(element.bytes_per_cell(context_.input.my_pieces().size()));
   }
@@ -117,17 +118,17 @@ void Carry::plan(Plan& plan) const {
   plan.holds_for_each_cell(kBytesForOffsets * (std::ssize(matrices_) + std::ssize(features_)));
 }
 
-int64_t Carry::likely_bytes() const {
+int64_t Passthrough::likely_bytes() const {
   int64_t bytes = 0;
   for (const MatrixCopy& matrix : matrices_) bytes += matrix.likely_bytes(context_);
   return bytes;
 }
 
-void Carry::give_way(const std::string& key) {
+void Passthrough::give_way(const std::string& key) {
   std::erase_if(matrices_, [&](const MatrixCopy& matrix) { return matrix.key().output == key; });
 }
 
-void Carry::load(Analysis& analysis, const Plan& plan) {
+void Passthrough::load(Analysis& analysis, const Plan& plan) {
   const Mask& cells = *analysis.view.cells();
   for (const MatrixCopy& matrix : matrices_) {
     const Key& key = matrix.key();
@@ -137,15 +138,15 @@ void Carry::load(Analysis& analysis, const Plan& plan) {
     analysis.obsp.set(key.name(), {matrix.load(graph_target(key.output, cells, false), cells,
                                                analysis.store.workers().count(), context_)});
   }
-  for (const carry::CellElement& element : obsm_)
+  for (const passthrough::CellElement& element : obsm_)
     analysis.obsm.set(element.name(), element.read(context_));
   input_has_none_ = holds_none(uns_);
   analysis.uns = std::move(uns_);
 }
 
 // Each shard's graph is a block on the diagonal.
-MatrixCopy::Target Carry::graph_target(const std::string& key, const Mask& cells,
-                                       bool one_file_per_shard) const {
+MatrixCopy::Target Passthrough::graph_target(const std::string& key, const Mask& cells,
+                                             bool one_file_per_shard) const {
   const std::vector<ShardInfo>& shards = context_.input.shards();
   const auto all = std::make_shared<const Mask>(context_.ranks.all_gather(cells));
   std::vector<int64_t> kept_before{0};
@@ -164,17 +165,17 @@ MatrixCopy::Target Carry::graph_target(const std::string& key, const Mask& cells
           }};
 }
 
-void Carry::drop_uncarried(Analysis& analysis) const {
-  const auto drop = [](Table& table, const std::vector<Uncarried>& columns) {
-    for (const Uncarried& column : columns) {
+void Passthrough::drop_columns(Analysis& analysis) const {
+  const auto drop = [](Table& table, const std::vector<DroppedColumn>& columns) {
+    for (const DroppedColumn& column : columns) {
       if (table.find(column.name) == column.column.lock()) table.erase(column.name);
     }
   };
-  drop(analysis.obs, uncarried_obs_);
-  drop(analysis.var, uncarried_var_);
+  drop(analysis.obs, dropped_obs_);
+  drop(analysis.var, dropped_var_);
 }
 
-void Carry::add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations) {
+void Passthrough::add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations) {
   Mask keep;
   for (const int32_t column : columns) keep.push_back(column >= 0 ? 1 : 0);
   cut_to_genes(varm_, varp_, GeneSet(keep));
@@ -185,8 +186,8 @@ void Carry::add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annota
   }
 }
 
-void Carry::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
-                  H5adWriter::Annotations& annotations) {
+void Passthrough::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
+                        H5adWriter::Annotations& annotations) {
   const Mask& cells = *analysis.view.cells();
   const int threads = analysis.store.workers().count();
   if (other_counts_ && !other_counts_->repeats_input(threads, context_)) {
@@ -211,7 +212,7 @@ void Carry::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shar
     for (const std::string& name : varp_.names()) context_.left_out.add("varp/" + name, kReason);
     context_.left_out.warn();
   }
-  for (carry::Features& features : features_) {
+  for (passthrough::Features& features : features_) {
     features.counts.write({features.counts.key().output, features.axis.genes,
                            [&](const ShardPiece& piece, int64_t stored) {
                              return composed(*features.axis.maps[piece.shard], stored, {});

@@ -1,4 +1,4 @@
-#include "pipeline/output/carry/features.hpp"
+#include "pipeline/output/passthrough/features.hpp"
 
 #include <algorithm>
 #include <map>
@@ -7,7 +7,7 @@
 #include "core/log.hpp"
 #include "pipeline/input/gene_join.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 namespace {
 
 // Other results have both keys too, as a PCA with key_added has.
@@ -66,4 +66,4 @@ std::vector<Features> find_features(Context& context) {
   return found;
 }
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

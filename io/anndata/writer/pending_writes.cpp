@@ -1,29 +1,31 @@
-#include "io/anndata/writer/courier.hpp"
+#include "io/anndata/writer/pending_writes.hpp"
 
 namespace scpipe::output {
 namespace {
 
-// An empty message ends a guest's parcels.
-void receive_all(size_t file, int guest, Communicator& ranks, const Courier::Receive& receive) {
+// An empty message ends a guest's pending writes.
+void receive_all(size_t file, int guest, Communicator& ranks,
+                 const PendingWrites::Receive& receive) {
   for (Bytes message = ranks.receive(guest); !message.empty(); message = ranks.receive(guest)) {
-    Parcel parcel{};
-    std::memcpy(&parcel, message.data(), sizeof(parcel));
-    receive(file, parcel, std::span(message).subspan(sizeof(parcel)));
+    PendingWrite piece{};
+    std::memcpy(&piece, message.data(), sizeof(piece));
+    receive(file, piece, std::span(message).subspan(sizeof(piece)));
   }
 }
 
 }  // namespace
 
-void Courier::hold(size_t file, const Parcel& parcel, std::span<const std::byte> content) {
+void PendingWrites::hold(size_t file, const PendingWrite& piece,
+                         std::span<const std::byte> content) {
   std::unique_lock lock(mutex_);
   Spool& spool = spool_ ? *spool_ : spool_.emplace(scratch_);
   const int64_t offset = spool.reserve(content.size());
-  held_[file].push_back({parcel, offset, content.size()});
+  held_[file].push_back({piece, offset, content.size()});
   lock.unlock();
   spool.file().write(offset, content);
 }
 
-void Courier::deliver(const RowLayout& layout, Communicator& ranks, const Receive& receive) {
+void PendingWrites::deliver(const RowLayout& layout, Communicator& ranks, const Receive& receive) {
   std::vector<size_t> shared;
   for (size_t file = 0; file < layout.files(); ++file) {
     if (!layout.guests(file).empty()) shared.push_back(file);
@@ -41,12 +43,12 @@ void Courier::deliver(const RowLayout& layout, Communicator& ranks, const Receiv
   spool_.reset();
 }
 
-void Courier::send(size_t file, int owner, Communicator& ranks) {
+void PendingWrites::send(size_t file, int owner, Communicator& ranks) {
   Bytes message;
   for (const Held& held : held_[file]) {
-    message.resize(sizeof(Parcel) + held.bytes);
-    std::memcpy(message.data(), &held.parcel, sizeof(Parcel));
-    spool_->file().read(held.offset, std::span(message).subspan(sizeof(Parcel)));
+    message.resize(sizeof(PendingWrite) + held.bytes);
+    std::memcpy(message.data(), &held.piece, sizeof(PendingWrite));
+    spool_->file().read(held.offset, std::span(message).subspan(sizeof(PendingWrite)));
     ranks.send(owner, message);
   }
   ranks.send(owner, {});

@@ -7,7 +7,7 @@
 
 #include "pipeline/input/input.hpp"
 
-namespace scpipe::carry {
+namespace scpipe::passthrough {
 
 // Something that every shard with cells holds, and that the output should get.
 struct Key {
@@ -47,4 +47,4 @@ struct Context {
 // others go to `left_out`.
 std::vector<Key> choose_keys(Context& context, const std::vector<std::string>& taken);
 
-}  // namespace scpipe::carry
+}  // namespace scpipe::passthrough

@@ -1,4 +1,4 @@
-#include "pipeline/stages/scrublet/dealing.hpp"
+#include "pipeline/stages/scrublet/sample_exchange.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@ namespace scpipe::scrublet {
 namespace {
 
 // The cells that one block has of one sample.
-struct Parcel {
+struct SamplePart {
   int32_t member = 0;
   std::vector<int64_t> cells;  // among the sender's
   std::vector<double> totals;
@@ -46,11 +46,11 @@ std::vector<std::vector<T>> exchange(std::vector<std::vector<T>> lists, Communic
   return lists;
 }
 
-// The most that a rank holds of a sample on its way: the parcels, their messages, and its tables.
+// The most that a rank holds of a sample on its way: the parts, their messages, and its tables.
 Memory memory_to_send(const Sample& sample, const Analysis& analysis) {
   const int64_t table = analysis.all_genes() * static_cast<int64_t>(sizeof(double));
-  const int64_t parcels = 8 * sample.entries + 52 * sample.cells;
-  return {.host = parcels * (analysis.ranks.size() == 1 ? 1 : 2) + 3 * table, .device = table};
+  const int64_t parts = 8 * sample.entries + 52 * sample.cells;
+  return {.host = parts * (analysis.ranks.size() == 1 ? 1 : 2) + 3 * table, .device = table};
 }
 
 // The largest first, each to the rank that has least.
@@ -67,9 +67,9 @@ std::vector<int> owners_of(std::span<const Sample> members, int ranks) {
   return owners;
 }
 
-// For each block, the parcels of the members that it has cells of.
-std::vector<std::map<int32_t, Parcel>> pack(Analysis& analysis, const Samples& samples,
-                                            std::span<const Sample> members) {
+// For each block, the parts of the members that it has cells of.
+std::vector<std::map<int32_t, SamplePart>> pack(Analysis& analysis, const Samples& samples,
+                                                std::span<const Sample> members) {
   const size_t columns = samples.counts.columns();
   std::vector<std::vector<int32_t>> genes;
   std::vector<int32_t> number_of(members.size() * columns);
@@ -81,7 +81,7 @@ std::vector<std::map<int32_t, Parcel>> pack(Analysis& analysis, const Samples& s
   const Samples::Wave wave(samples, members);
   const BoundView view(wave.within(genes), analysis.backend);
 
-  std::vector<std::map<int32_t, Parcel>> by_block(analysis.store.blocks().size());
+  std::vector<std::map<int32_t, SamplePart>> by_block(analysis.store.blocks().size());
   analysis.store.for_each_block(Pass::of(samples.counts), [&](Visit& visit) {
     const Rows rows = visit.rows(view);
     std::vector<uint32_t> lengths;
@@ -91,38 +91,37 @@ std::vector<std::map<int32_t, Parcel>> pack(Analysis& analysis, const Samples& s
       const int64_t cell = visit.cell(slot);
       if (std::isnan(samples.totals[cell])) continue;
       const int32_t member = wave.member_of[cell];
-      Parcel& parcel = by_block[visit.index()][member];
-      parcel.member = member;
-      parcel.cells.push_back(cell);
-      parcel.totals.push_back(samples.totals[cell]);
-      parcel.lengths.push_back(lengths[slot]);
+      SamplePart& part = by_block[visit.index()][member];
+      part.member = member;
+      part.cells.push_back(cell);
+      part.totals.push_back(samples.totals[cell]);
+      part.lengths.push_back(lengths[slot]);
       for (size_t entry = first; entry < first + lengths[slot]; ++entry) {
-        parcel.genes.push_back(number_of[member * columns + sparse.columns[entry]]);
-        parcel.counts.push_back(sparse.values.as<float>()[entry]);
+        part.genes.push_back(number_of[member * columns + sparse.columns[entry]]);
+        part.counts.push_back(sparse.values.as<float>()[entry]);
       }
     }
-    for (auto& [member, parcel] : by_block[visit.index()]) {
-      parcel.genes.shrink_to_fit();
-      parcel.counts.shrink_to_fit();
+    for (auto& [member, part] : by_block[visit.index()]) {
+      part.genes.shrink_to_fit();
+      part.counts.shrink_to_fit();
     }
   });
   return by_block;
 }
 
-// Scores one member from the parcels that each rank sent, and adds to the replies.
+// Scores one member from the parts that each rank sent, and adds to the replies.
 void score_member(const Sample& sample, int32_t member,
-                  const std::vector<std::vector<Parcel>>& received, const Work& work,
+                  const std::vector<std::vector<SamplePart>>& received, const Work& work,
                   std::vector<std::vector<Score>>& replies) {
   std::vector<Cell> cells;
   std::vector<std::pair<size_t, int64_t>> senders;
   for (size_t rank = 0; rank < received.size(); ++rank) {
-    for (const Parcel& parcel : received[rank]) {
-      if (parcel.member != member) continue;
-      for (size_t i = 0, first = 0; i < parcel.cells.size(); first += parcel.lengths[i++]) {
-        cells.push_back({std::span(parcel.genes).subspan(first, parcel.lengths[i]),
-                         std::span(parcel.counts).subspan(first, parcel.lengths[i]),
-                         parcel.totals[i]});
-        senders.emplace_back(rank, parcel.cells[i]);
+    for (const SamplePart& part : received[rank]) {
+      if (part.member != member) continue;
+      for (size_t i = 0, first = 0; i < part.cells.size(); first += part.lengths[i++]) {
+        cells.push_back({std::span(part.genes).subspan(first, part.lengths[i]),
+                         std::span(part.counts).subspan(first, part.lengths[i]), part.totals[i]});
+        senders.emplace_back(rank, part.cells[i]);
       }
     }
   }
@@ -153,8 +152,8 @@ std::pair<size_t, Memory> next_wave(Analysis& analysis, std::span<const Sample> 
 
 }  // namespace
 
-std::vector<double> deal(Analysis& analysis, const Samples& samples, std::span<const Sample> chosen,
-                         const Work& work) {
+std::vector<double> score_on_ranks(Analysis& analysis, const Samples& samples,
+                                   std::span<const Sample> chosen, const Work& work) {
   Communicator& ranks = analysis.ranks;
   std::vector<double> scores(analysis.local_cells(), NAN);
   Progress progress("scrublet", std::ssize(chosen), "samples");
@@ -163,19 +162,19 @@ std::vector<double> deal(Analysis& analysis, const Samples& samples, std::span<c
     const auto room = analysis.store.reserve(memory, "scrublet's copy of a sample");
     const std::span<const Sample> members = chosen.first(count);
     chosen = chosen.subspan(count);
-    log::debug("scrublet: dealing {} samples, with {} to come", count, chosen.size());
+    log::debug("scrublet: sending {} samples, with {} to come", count, chosen.size());
 
     const std::vector<int> owners = owners_of(members, ranks.size());
-    std::vector<std::vector<Parcel>> parcels(ranks.size());
+    std::vector<std::vector<SamplePart>> parts(ranks.size());
     for (auto& of_block : pack(analysis, samples, members)) {
-      for (auto& [member, parcel] : of_block) parcels[owners[member]].push_back(std::move(parcel));
+      for (auto& [member, part] : of_block) parts[owners[member]].push_back(std::move(part));
     }
-    parcels = exchange(std::move(parcels), ranks);
+    parts = exchange(std::move(parts), ranks);
 
     std::vector<std::vector<Score>> replies(ranks.size());
     for (size_t member = 0; member < count; ++member) {
       if (owners[member] == ranks.rank()) {
-        score_member(members[member], static_cast<int32_t>(member), parcels, work, replies);
+        score_member(members[member], static_cast<int32_t>(member), parts, work, replies);
       }
       progress.advance();
     }
