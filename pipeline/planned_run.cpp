@@ -90,10 +90,11 @@ void PlannedRun::make_plan(int launched) {
       .library_key = library_key(config.input, *input)};
   for (const Table::Entry& entry : obs.columns) forecast.input_columns.push_back(entry.column);
   for (const Table::Entry& entry : var.columns) forecast.input_columns.push_back(entry.column);
-  plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input), mistakes);
+  plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input), advice_on,
+               mistakes);
   passed->plan(*plan);
   for (const ConfiguredStage& stage : stages) {
-    plan->begin_stage(stage.kind, stage.label, stage.given);
+    plan->begin_stage(stage.kind, stage.label, stage.given, stage.options);
     if (stage.is_complete) stage.stage->plan(*plan);
   }
   if (output) output->plan(*plan);

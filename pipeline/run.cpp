@@ -131,7 +131,7 @@ class Run : PlannedRun {
               writes_matrix ? "; one more writes it" : "");
     times_ = {{"start", since_start_.seconds()}};
     for (StageTime& time :
-         execute(std::move(passes), plan->labels(), stages.size(), writes_matrix, *analysis_)) {
+         execute(std::move(passes), *plan, stages.size(), writes_matrix, *analysis_)) {
       times_.push_back(std::move(time));
     }
     log::info("loading blocks took {:.3f} s", times_.back().seconds);

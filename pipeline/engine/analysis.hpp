@@ -40,9 +40,7 @@ struct Analysis {
   // A byte for each gene that a result names, such as a top marker, or empty. Plots look those up.
   Mask named_genes;
   bool named_genes_are_of_raw = false;
-  // Called with uns before it is written, if the output has a raw and the genes are to be found
-  // there.
-  std::vector<std::function<void(Mapping&)>> if_named_in_raw;
+
   Table obs;  // without an index
   Table var;
   // Large, so they have rows only for `obsm_cells`. Call cut_obsm() before using them. obsp holds
@@ -67,6 +65,17 @@ struct Analysis {
   // Collective. How many fit into half of what every rank can reserve. The other half stays with
   // the cached blocks, which each further pass wants.
   int64_t how_many_fit(Memory each) const { return ranks.min(store.how_many_fit(each) / 2); }
+  // Collective. Reserves that many, within these bounds, for work that takes another pass for the
+  // rest.
+  struct Room {
+    int64_t count = 0;
+    BlockStore::Reservation held;
+  };
+  Room room_for(Memory each, int64_t least, int64_t most, const std::string& purpose) const {
+    const int64_t count = std::max(least, std::min(how_many_fit(each), most));
+    return {count, store.reserve(each * count, purpose)};
+  }
+
   // The present cells.
   View view_of(const Reading& reading) const;
   // Without the genes that some shard never measured, whose zeros would pass for data.
@@ -75,6 +84,9 @@ struct Analysis {
   // Collective. Brings obsm and obsp to the view's cells.
   void cut_obsm();
 
+  // A product's entry in uns, and the params in that.
+  Mapping& entry(const std::string& key) { return *uns.find(key)->get<Mapping>(); }
+  Mapping& params(const std::string& key) { return *entry(key).find("params")->get<Mapping>(); }
   // A new column of zeros, for a pass to fill.
   std::shared_ptr<Column> add_obs(const std::string& name, DType type);
   // From a value for each column of `of`.

@@ -35,11 +35,23 @@ bool iterates(const PlannedPass& pass) {
                      [](const PlannedStep& step) { return step.schedule.iterates; });
 }
 
+bool is_there(const Product& product, const Analysis& analysis) {
+  using Kind = Product::Kind;
+  if (product.kind <= Kind::outliers) return analysis.obs.find(product.name) != nullptr;
+  if (product.kind <= Kind::gene_choice) return analysis.var.find(product.name) != nullptr;
+  if (product.kind == Kind::embedding) return analysis.obsm.find(product.name) != nullptr;
+  if (product.kind == Kind::loadings) return analysis.varm.find(product.name) != nullptr;
+  return product.kind != Kind::graph || analysis.obsp.find(product.name) != nullptr;
+}
+
 class Executor {
  public:
-  Executor(const std::vector<std::string>& labels, size_t logged_stages, Analysis& analysis)
-      : analysis_(analysis), logged_stages_(logged_stages), steps_left_(labels.size()) {
-    for (const std::string& label : labels) times_.push_back({label});
+  Executor(const Plan& plan, size_t logged_stages, Analysis& analysis)
+      : plan_(plan),
+        analysis_(analysis),
+        logged_stages_(logged_stages),
+        steps_left_(plan.labels().size()) {
+    for (const std::string& label : plan.labels()) times_.push_back({label});
     times_.push_back({"load"});
   }
 
@@ -62,6 +74,7 @@ class Executor {
     bool visits = false;
     for (size_t i = 0; i < steps.size(); ++i) {
       const Stopwatch stopwatch;
+      if (steps[i].is_first) start_entries(steps[i].stage);
       for (View& view : steps[i].step->prepare(analysis_)) {
         running[i].views.emplace_back(std::move(view), analysis_.backend);
       }
@@ -83,6 +96,11 @@ class Executor {
       steps[i].step.reset();
       times_[stage].seconds += stopwatch.seconds();
       if (--steps_left_[stage] > 0 || stage >= logged_stages_) continue;
+      for (const Product& product : plan_.products_of(stage)) {
+        if (is_there(product, analysis_)) continue;
+        throw std::logic_error(times_[stage].label + " declared " + product.key() +
+                               ", and didn't make it");
+      }
       const View& view = steps[i].schedule.ends_pass ? analysis_.view : running[i].after;
       StageTime& time = times_[stage];
       time.cells = analysis_.count_cells(view);
@@ -92,6 +110,12 @@ class Executor {
     // Only now, so that what the pass's steps warn of stands above them all.
     for (const StageTime* time : ended)
       log_stage(time->label, time->cells, time->genes, time->seconds);
+  }
+
+  void start_entries(size_t stage) {
+    for (const Product& product : plan_.products_of(stage)) {
+      if (!product.uns.empty()) analysis_.uns.set(product.uns, {product.entry});
+    }
   }
 
   void visit_blocks(const Pass& pass, PlannedPass& steps, std::vector<Running>& running) {
@@ -123,6 +147,7 @@ class Executor {
     whereabouts_ = std::move(whereabouts);
   }
 
+  const Plan& plan_;
   Analysis& analysis_;
   size_t logged_stages_;
   std::vector<int> steps_left_;
@@ -147,10 +172,10 @@ std::string describe(const std::vector<PlannedPass>& passes,
   return fmt::format("{} over the matrix{}", plural(count, "pass"), iterating);
 }
 
-std::vector<StageTime> execute(std::vector<PlannedPass> passes,
-                               const std::vector<std::string>& labels, size_t logged_stages,
-                               bool blocks_needed_afterwards, Analysis& analysis) {
-  return Executor(labels, logged_stages, analysis).run(std::move(passes), blocks_needed_afterwards);
+std::vector<StageTime> execute(std::vector<PlannedPass> passes, const Plan& plan,
+                               size_t logged_stages, bool blocks_needed_afterwards,
+                               Analysis& analysis) {
+  return Executor(plan, logged_stages, analysis).run(std::move(passes), blocks_needed_afterwards);
 }
 
 void log_stage(const std::string& label, int64_t cells, int64_t genes, double seconds) {

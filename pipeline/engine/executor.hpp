@@ -21,9 +21,9 @@ std::string describe(const std::vector<PlannedPass>& passes,
 // Collective. Runs the passes, and logs a line for each of the first `logged_stages` stages as it
 // ends. A shared pass's time is split among its steps by the time that the workers spent on each.
 // Returns the time of each label, and last that of loading blocks.
-std::vector<StageTime> execute(std::vector<PlannedPass> passes,
-                               const std::vector<std::string>& labels, size_t logged_stages,
-                               bool blocks_needed_afterwards, Analysis& analysis);
+std::vector<StageTime> execute(std::vector<PlannedPass> passes, const Plan& plan,
+                               size_t logged_stages, bool blocks_needed_afterwards,
+                               Analysis& analysis);
 
 // A stage's line in the log.
 void log_stage(const std::string& label, int64_t cells, int64_t genes, double seconds);

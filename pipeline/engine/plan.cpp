@@ -1,10 +1,12 @@
 #include "pipeline/engine/plan.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "pipeline/config/sections.hpp"
 #include "pipeline/config/yaml.hpp"
 #include "pipeline/input/record.hpp"
 
@@ -24,40 +26,28 @@ class PrepareOnly final : public Step {
   std::function<void(Analysis&)> work_;
 };
 
-Memory larger(Memory a, Memory b) {
-  return {std::max(a.host, b.host), std::max(a.device, b.device)};
-}
-
 bool any_visits(const PlannedPass& pass, Schedule::Visits what) {
   return std::any_of(pass.begin(), pass.end(),
                      [&](const PlannedStep& step) { return step.schedule.visits == what; });
 }
 
-std::string hint_at_qc(std::string_view column) {
-  constexpr std::string_view kShare = "pct_counts_";
-  if (column.starts_with(kShare) && !column.starts_with("pct_counts_in_top_")) {
-    return fmt::format("it takes an earlier qc_metrics with '{}' in qc_vars; else ",
-                       column.substr(kShare.size()));
+// An option's present value, as uns holds it.
+struct AsElement {
+  Element operator()(const std::string* text) const { return Element::text(*text); }
+  template <typename T>
+  Element operator()(std::optional<T>* value) const {
+    return *value ? (*this)(static_cast<const T*>(&**value)) : Element();
   }
-  const bool from_qc = column.starts_with("pct_") || column.find("_counts") != column.npos;
-  return from_qc ? "if qc_metrics makes it, put that stage first; else " : "";
-}
+  Element operator()(const bool* truth) const { return Element::scalar(*truth); }
+  Element operator()(const int64_t* number) const { return Element::scalar(*number); }
+  Element operator()(const double* number) const { return Element::scalar(*number); }
+  Element operator()(const void* /*list*/) const {
+    throw std::logic_error("params take single values");
+  }
+  Element operator()(const Option::Custom& custom) const { return (*this)(&custom); }
+};
 
 }  // namespace
-
-void Forecast::set_obs(const std::string& name, Column column) {
-  obs.set(name, std::move(column));
-  results.forget("obs/" + name);
-}
-
-void Forecast::add_obs(const std::string& name, DType type) {
-  set_obs(name, Column::numeric(Array::zeros(type, {0})));
-}
-
-void Forecast::add_var(const std::string& name, DType type) {
-  var.set(name, Column::numeric(Array::zeros(type, {0})));
-  partial_var.erase(name);
-}
 
 bool Forecast::is_made(const std::shared_ptr<const Column>& column) const {
   return std::find(input_columns.begin(), input_columns.end(), column) == input_columns.end();
@@ -67,9 +57,11 @@ bool reads_matrix(const PlannedPass& pass) {
   return any_visits(pass, Schedule::Visits::matrix);
 }
 
-Plan::Plan(Forecast start, const Input& input, std::string fingerprint, Mistakes& mistakes)
+Plan::Plan(Forecast start, const Input& input, std::string fingerprint, Advice advice,
+           Mistakes& mistakes)
     : forecast(std::move(start)),
       values(*this, input),
+      advice_(std::move(advice)),
       mistakes_(mistakes),
       fingerprint_(std::move(fingerprint)) {}
 
@@ -77,17 +69,20 @@ void Plan::describe(std::string sentence) {
   hints.methods.push_back(std::move(sentence));
 }
 
-void Plan::begin_stage(std::string kind, std::string label, const ConfigNode& node) {
+void Plan::begin_stage(std::string kind, std::string label, const ConfigNode& node,
+                       const Options& options) {
   kind_ = std::move(kind);
   labels_.push_back(std::move(label));
   node_ = &node;
-  from_last_stage_ = std::exchange(for_next_stage_, {});
+  options_ = &options;
+  products_.emplace_back();
   fingerprint_ = fingerprint_of(fingerprint_ + kind_ + emit_yaml(node));
   sources_.clear();
 }
 
 void Plan::begin_output(const ConfigNode& node) {
   labels_.emplace_back("output");
+  products_.emplace_back();
   node_ = &node;
   is_at_output_ = true;
 }
@@ -107,19 +102,72 @@ void Plan::reads(std::string_view option, const std::string& key, bool is_named)
                       result->name(), result->outdated, result->stage, result->stage, other_way));
 }
 
-void Plan::makes(const std::string& key, const std::string& corrects) {
-  forecast.results.add({.key = key,
-                        .stage = kind_,
-                        .fingerprint = fingerprint_,
-                        .sources = sources_,
-                        .corrects = corrects});
+void Plan::makes(Product product) {
+  using Kind = Product::Kind;
+  const Kind kind = product.kind;
+  const std::string& name = product.name;
+  if (kind <= Kind::outliers) {
+    forecast.obs.set(name, product.like);
+    forecast.results.forget(product.key());
+    const DType type = kind == Kind::clusters ? DType::i32 : product.like.values.type;
+    bytes_per_cell_ += static_cast<int64_t>(size_of(type)) + (product.like.nullable ? 1 : 0);
+  } else if (kind <= Kind::gene_choice) {
+    forecast.var.set(name, product.like);
+    forecast.partial_var.erase(name);
+  } else if (kind == Kind::embedding) {
+    constexpr int64_t kUsualWidth = 50;
+    forecast.obsm_widths[name] = product.width;
+    holds_for_each_cell<float>(product.width.value_or(kUsualWidth));
+    hints.embeddings.push_back(name);
+  } else if (kind == Kind::graph) {
+    forecast.obsp_is_made[name] = true;
+    holds_for_each_cell<int64_t>();
+    holds_for_each_cell<int32_t, float>(product.width.value_or(0));
+  }
+  if (kind == Kind::clusters) hints.clusterings.push_back(name);
+  if (kind == Kind::outliers) hints.outlier_keys.push_back(product.uns);
+  if (kind == Kind::markers) hints.marker_keys.push_back(product.uns);
+
+  if (!product.fault.empty()) {
+    forecast.results.adopt({.key = product.key(), .stage = kind_, .fault = product.fault});
+  } else if (kind == Kind::clusters || kind == Kind::gene_choice || kind == Kind::embedding ||
+             kind == Kind::graph) {
+    forecast.results.add({.key = product.key(),
+                          .stage = kind_,
+                          .fingerprint = fingerprint_,
+                          .sources = sources_,
+                          .corrects = product.corrects});
+  }
+  if (!product.uns.empty()) add_entry(product);
+  products_.back().push_back(std::move(product));
+}
+
+void Plan::add_entry(Product& product) {
+  const std::string& key = product.uns;
+  if (key == kRecordKey) {
+    return mistake("key_added", "uns's 'scpipe' holds the run's record; choose another key_added");
+  }
+  const std::string earlier = std::exchange(kind_behind_uns_[key], kind_);
+  if (!earlier.empty() && earlier != kind_) {
+    log::warn("{}: it replaces what {} wrote to uns's '{}'; to keep both, change a key_added",
+              labels_.back(), earlier, key);
+  }
+  Mapping params;
+  for (const auto& [name, value] : product.params) {
+    params.set(name,
+               value ? *value : std::visit(AsElement(), find_option(*options_, name)->target));
+  }
+  if (!product.params.empty()) product.entry.set("params", {std::move(params)});
+  forecast.uns.set(key, {product.entry});
 }
 
 void Plan::add(std::unique_ptr<Step> step, Schedule schedule) {
   if (schedule.visits == Schedule::Visits::matrix && !forecast.has_matrix) {
     mistake("", "it needs a matrix, and the input has none");
   }
-  steps_.push_back({std::move(step), schedule, labels_.size() - 1});
+  const size_t stage = labels_.size() - 1;
+  const bool is_first = steps_.empty() || steps_.back().stage != stage;
+  steps_.push_back({std::move(step), schedule, stage, is_first});
 }
 
 void Plan::then(std::function<void(Analysis&)> prepare) {
@@ -148,26 +196,16 @@ void Plan::add_when_final(std::optional<Values> which, std::unique_ptr<Step> ste
   std::rotate(steps_.begin() + static_cast<ptrdiff_t>(place), steps_.end() - 1, steps_.end());
 }
 
-void Plan::writes_uns(const std::string& key) {
-  if (key == kRecordKey) {
-    return mistake("key_added", "uns's 'scpipe' holds the run's record; choose another key_added");
-  }
-  const std::string earlier = std::exchange(kind_behind_uns_[key], kind_);
-  if (earlier.empty() || earlier == kind_) return;
-  log::warn("{}: it replaces what {} wrote to uns's '{}'; to keep both, change a key_added",
-            labels_.back(), earlier, key);
-}
-
 void Plan::works_in(Memory least) {
-  workspace_ = larger(workspace_, least);
+  workspace_ = workspace_.at_least(least);
 }
 
 void Plan::works_on_gpu_in(Memory least) {
-  gpu_workspace_ = larger(gpu_workspace_, least);
+  gpu_workspace_ = gpu_workspace_.at_least(least);
 }
 
 Memory Plan::workspace(bool has_device) const {
-  return has_device ? larger(workspace_, gpu_workspace_)
+  return has_device ? workspace_.at_least(gpu_workspace_)
                     : Memory{workspace_.host + workspace_.device, 0};
 }
 
@@ -189,7 +227,7 @@ std::shared_ptr<const Column> Plan::need_column(const Table& table, const char* 
   std::shared_ptr<const Column> column = table.find(name);
   if (!column) {
     mistake(option, fmt::format("{} has no column '{}' at this point; {}{}", table_name, name,
-                                hint_at_qc(name), suggest(name, table.names())));
+                                advice_(name), suggest(name, table.names())));
   }
   return column;
 }
@@ -203,18 +241,13 @@ std::shared_ptr<const Column> Plan::need_var(std::string_view option, const std:
   return need_column(forecast.var, "var", option, name);
 }
 
-bool Plan::need_obsp(std::string_view option, const std::string& name) {
-  const auto found = forecast.obsp_is_made.find(name);
-  if (found == forecast.obsp_is_made.end()) {
-    std::vector<std::string> keys;
-    keys.reserve(forecast.obsp_is_made.size());
-    for (const auto& entry : forecast.obsp_is_made) keys.push_back(entry.first);
-    mistake(option, fmt::format("obsp has no '{}' at this point; {}", name,
-                                keys.empty() ? "put neighbors first" : suggest(name, keys)));
-    return false;
-  }
-  if (!found->second) needed_obsp_.insert(name);
-  return true;
+std::shared_ptr<const Column> Plan::need_samples(std::string_view option, const std::string& name) {
+  hints.sample_columns.push_back(name);
+  return need_obs(option, name);
+}
+
+void Plan::need_obsp(const std::string& name) {
+  if (!forecast.obsp_is_made.at(name)) needed_obsp_.insert(name);
 }
 
 std::vector<PlannedPass> Plan::take_passes() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <any>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "pipeline/config/node.hpp"
+#include "pipeline/config/options.hpp"
+#include "pipeline/engine/product.hpp"
 #include "pipeline/engine/report_hints.hpp"
 #include "pipeline/engine/step.hpp"
 #include "pipeline/engine/value_plan.hpp"
@@ -18,7 +20,7 @@
 namespace scpipe {
 
 // What will be there when a stage runs, as far as the config and the inputs' headers tell. Each
-// stage checks its needs against it, and adds what it yields.
+// stage checks its needs against it, and Plan::makes() adds to it.
 struct Forecast {
   // The input's own columns, and empty ones of the right kind for those that stages make.
   Table obs, var;
@@ -39,9 +41,6 @@ struct Forecast {
   // If the shards are several libraries: the obs column that names them, which may be none.
   std::optional<std::string> library_key;
 
-  void set_obs(const std::string& name, Column column);
-  void add_obs(const std::string& name, DType type);
-  void add_var(const std::string& name, DType type);
   // Whether a stage makes this column, so that it is whole only when that stage has finished.
   bool is_made(const std::shared_ptr<const Column>& column) const;
 
@@ -52,7 +51,8 @@ struct Forecast {
 struct PlannedStep {
   std::unique_ptr<Step> step;
   Schedule schedule;
-  size_t stage = 0;  // in Plan::labels
+  size_t stage = 0;       // in Plan::labels
+  bool is_first = false;  // of its stage
 };
 
 // Steps that share a pass.
@@ -67,13 +67,18 @@ class Plan {
     Memory memory;
   };
 
+  // For a column that is missing: how a stage would make it, or nothing.
+  using Advice = std::function<std::string(const std::string& column)>;
+
   // `fingerprint` is the input's.
-  Plan(Forecast start, const Input& input, std::string fingerprint, Mistakes& mistakes);
+  Plan(Forecast start, const Input& input, std::string fingerprint, Advice advice,
+       Mistakes& mistakes);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
   // What follows belongs to this stage, whose options stand in `node`.
-  void begin_stage(std::string kind, std::string label, const ConfigNode& node);
+  void begin_stage(std::string kind, std::string label, const ConfigNode& node,
+                   const Options& options);
   void begin_output(const ConfigNode& node);
   bool is_at_a_stage() const { return !is_at_output_; }
 
@@ -88,23 +93,35 @@ class Plan {
   // Adds a step as early as the shape and these values are final.
   void add_when_final(std::optional<Values> which, std::unique_ptr<Step> step, Schedule schedule);
 
-  // So that neighbouring stages of a kind can share a step.
-  void leave_for_next_stage(std::any note) { for_next_stage_ = std::move(note); }
-  const std::any& left_by_last_stage() const { return from_last_stage_; }
-
-  // This stage sets a key of uns. Replacing the entry of another kind of stage brings a warning.
-  void writes_uns(const std::string& key);
+  // The last step of this type, unless cells, genes or values have changed since. A stage can use
+  // its result and spare a pass.
+  template <typename Earlier>
+  const Earlier* still_valid() const {
+    for (size_t i = steps_.size(); i-- > std::max(shape_final_, values_final_);) {
+      if (const auto* step = dynamic_cast<const Earlier*>(steps_[i].step.get())) return step;
+    }
+    return nullptr;
+  }
 
   // The stage reads a result such as "obsm/X_pca". It is a mistake if the result means nothing, or
   // if it is outdated and the config doesn't name it.
   void reads(std::string_view option, const std::string& key, bool is_named);
   // For a source that any state of it will serve.
   void depends_on(const std::string& key) { sources_.push_back(key); }
-  // It makes one from those, perhaps as a batch-corrected copy of another.
-  void makes(const std::string& key, const std::string& corrects = {});
+  // What it makes from those. The executor checks that it is there afterwards.
+  void makes(Product product);
+  void makes_obs(std::string name, DType type) {
+    makes({.name = std::move(name), .like = column_of(type)});
+  }
+  void makes_var(std::string name, DType type) {
+    makes({Product::Kind::var, std::move(name), column_of(type)});
+  }
 
-  // Results that stay until the end.
-  void holds_for_each_cell(int64_t bytes) { bytes_per_cell_ += bytes; }
+  // Arrays with these elements for each cell, other than products, that outlast one step.
+  template <typename... Elements>
+  void holds_for_each_cell(int64_t times = 1) {
+    bytes_per_cell_ += times * static_cast<int64_t>((sizeof(Elements) + ...));
+  }
   // The least that one step will reserve while it runs.
   void works_in(Memory least);
   // The same, where a back end with a GPU needs more.
@@ -121,8 +138,10 @@ class Plan {
   // The column, or null after a mistake that suggests another.
   std::shared_ptr<const Column> need_obs(std::string_view option, const std::string& name);
   std::shared_ptr<const Column> need_var(std::string_view option, const std::string& name);
-  // Whether obsp will have the graph. One of the input's is loaded only if a stage asks for it.
-  bool need_obsp(std::string_view option, const std::string& name);
+  // The same for a column that names each cell's sample or batch.
+  std::shared_ptr<const Column> need_samples(std::string_view option, const std::string& name);
+  // A graph of the input's is loaded only if a stage asks for it.
+  void need_obsp(const std::string& name);
 
   int64_t bytes_per_cell() const { return bytes_per_cell_; }
   bool iterates() const;
@@ -132,6 +151,7 @@ class Plan {
   // Of the input and the stages so far.
   const std::string& fingerprint() const { return fingerprint_; }
   const std::vector<std::string>& labels() const { return labels_; }
+  const std::vector<Product>& products_of(size_t stage) const { return products_[stage]; }
   // Groups the steps into as few passes as their schedules allow, and gives them up.
   std::vector<PlannedPass> take_passes();
 
@@ -144,10 +164,15 @@ class Plan {
   std::shared_ptr<const Column> need_column(const Table& table, const char* table_name,
                                             std::string_view option, const std::string& name);
 
+  void add_entry(Product& product);
+
+  Advice advice_;
   Mistakes& mistakes_;
   std::string kind_;
   const ConfigNode* node_ = nullptr;
+  const Options* options_ = nullptr;
   std::vector<std::string> labels_;
+  std::vector<std::vector<Product>> products_;  // by stage
   std::vector<PlannedStep> early_steps_, steps_;
   // How many steps come before each is final.
   size_t shape_final_ = 0, unscaled_final_ = 0, values_final_ = 0;
@@ -159,7 +184,6 @@ class Plan {
   std::string fingerprint_;
   std::vector<std::string> sources_;  // the results that this stage reads
   bool is_at_output_ = false;
-  std::any from_last_stage_, for_next_stage_;
 };
 
 bool reads_matrix(const PlannedPass& pass);

@@ -5,8 +5,7 @@
 
 namespace scpipe {
 
-// What the stages tell the report about themselves while they are planned, in their order. The
-// report finds the results under these keys, and so needs to know no stage.
+// What the plan knows of the stages, in their order. The report finds the results under these keys.
 struct ReportHints {
   // A filter's threshold on an obs column.
   struct Bound {

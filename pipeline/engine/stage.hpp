@@ -17,7 +17,9 @@ class Stage {
   virtual void check(const ConfigNode& /*node*/, Mistakes& /*mistakes*/) {}
   // The files that it reads, which no output may replace.
   virtual std::vector<std::filesystem::path> inputs() const { return {}; }
-  // Checks its needs against the forecast, adds what it yields to it, and adds its steps.
+  // For a message about a column that a later stage lacks: how this one would make it.
+  virtual std::string advice_on(const std::string& /*column*/) const { return {}; }
+  // Says what it reads and what it makes, and adds its steps.
   virtual void plan(Plan& plan) = 0;
 };
 

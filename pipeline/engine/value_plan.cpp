@@ -256,7 +256,7 @@ void ValuePlan::scale(Transform by, bool centres) {
   present("", by);
   // Normalising and scaling are often repeated only to test or to write, but this is a correction.
   if (by == Transform::regress_out && !present_.analysed.has(by))
-    plan_.forecast.results.outdate("pca", "regress_out has changed the values");
+    plan_.forecast.results.outdate_embeddings("regress_out has changed the values");
   if (!before_scaling_) before_scaling_ = present_;
   present_.kind = centres || is_centred() ? ValueKind::centred : ValueKind::scaled;
   apply(by);

@@ -57,9 +57,10 @@ void Results::add(Result result) {
   adopt(std::move(result));
 }
 
-void Results::outdate(const std::string& stage, const std::string& reason) {
+void Results::outdate_embeddings(const std::string& reason) {
   for (auto& [key, result] : results_) {
-    if (result.stage != stage) continue;
+    const auto is_of_cells = [](const std::string& source) { return source.starts_with("obs"); };
+    if (!key.starts_with("obsm/") || std::ranges::any_of(result.sources, is_of_cells)) continue;
     result.outdated = reason;
     for (Result* derived : derived_from(key)) derived->outdated = reason;
   }

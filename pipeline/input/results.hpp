@@ -47,8 +47,8 @@ class Results {
   // Outdates what came from an earlier result under its key, or from the embedding that it
   // corrects.
   void add(Result result);
-  // Those of this kind of stage, and what came from them.
-  void outdate(const std::string& stage, const std::string& reason);
+  // Those that were made from the matrix itself, and what came from them.
+  void outdate_embeddings(const std::string& reason);
   void forget(const std::string& key) { results_.erase(key); }
 
   // Those that came from `key`, at any remove. Without `through_corrections`, not by way of a

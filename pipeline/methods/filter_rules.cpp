@@ -51,10 +51,10 @@ void FilterRules::plan(Plan& plan) {
   // normalize_total may yet bring raw's genes back.
   of_raw_genes_too_ = axis_ == Axis::genes && plan.values.counts_have_more_genes();
   if (of_raw_genes_too_) reading_.genes = Genes::of_cell;
-  const auto add = axis_ == Axis::cells ? &Forecast::add_obs : &Forecast::add_var;
+  const auto add = axis_ == Axis::cells ? &Plan::makes_obs : &Plan::makes_var;
   const auto need = axis_ == Axis::cells ? &Plan::need_obs : &Plan::need_var;
-  if (total_.any()) (plan.forecast.*add)("n_counts", DType::f64);
-  if (detected_.any()) (plan.forecast.*add)(detected_name(), DType::i64);
+  if (total_.any()) (plan.*add)("n_counts", DType::f64);
+  if (detected_.any()) (plan.*add)(detected_name(), DType::i64);
   for (const Condition& condition : conditions_) {
     try {
       if (const auto column = (plan.*need)("where", condition.column())) condition.bind(column);

@@ -1,6 +1,8 @@
 #include "pipeline/methods/groups.hpp"
 
+#include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "core/wire.hpp"
 
@@ -58,6 +60,32 @@ Groups by_text(const Column& column, Communicator& ranks) {
 Groups Groups::by(const Column& column, Communicator& ranks) {
   return column.kind == Column::Kind::categorical ? by_category(column, ranks)
                                                   : by_text(column, ranks);
+}
+
+std::vector<std::pair<int32_t, int32_t>> split_groups(std::span<int32_t> group_of_cell,
+                                                      std::span<const int32_t> codes,
+                                                      Communicator& ranks) {
+  const auto key_of = [&](size_t cell) {
+    return group_of_cell[cell] < 0 || codes[cell] < 0
+               ? -1
+               : int64_t{group_of_cell[cell]} << 32 | codes[cell];
+  };
+  std::unordered_map<int64_t, int32_t> group_of_key{{-1, -1}};
+  std::vector<int64_t> keys;
+  for (size_t cell = 0; cell < codes.size(); ++cell) {
+    if (group_of_key.try_emplace(key_of(cell)).second) keys.push_back(key_of(cell));
+  }
+  keys = ranks.all_gather(keys);
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  std::vector<std::pair<int32_t, int32_t>> groups;
+  for (const int64_t key : keys) {
+    group_of_key[key] = static_cast<int32_t>(groups.size());
+    groups.emplace_back(key >> 32, static_cast<int32_t>(key));
+  }
+  for (size_t cell = 0; cell < codes.size(); ++cell)
+    group_of_cell[cell] = group_of_key[key_of(cell)];
+  return groups;
 }
 
 std::vector<int64_t> Groups::sizes(const Mask& cells, Communicator& ranks) const {

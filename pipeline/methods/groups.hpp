@@ -23,4 +23,10 @@ struct Groups {
   std::vector<int64_t> sizes(const Mask& cells, Communicator& ranks) const;
 };
 
+// Collective. Splits each cell's group by its code in one more column; -1 in either gives -1.
+// Returns, for each new group, the old one and the code, in ascending order.
+std::vector<std::pair<int32_t, int32_t>> split_groups(std::span<int32_t> group_of_cell,
+                                                      std::span<const int32_t> codes,
+                                                      Communicator& ranks);
+
 }  // namespace scpipe

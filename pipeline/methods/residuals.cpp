@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace scpipe::regress {
+namespace scpipe {
 namespace {
 
 bool only_zeroes_genes(const View::Op& op) {
@@ -20,8 +20,7 @@ std::vector<int64_t> group_sizes(const View::Op& op, const Mask& kept, Communica
   return sizes;
 }
 
-}  // namespace
-
+// Whether analysis.view is the unscaled view, with the same cells, less one least-squares fit.
 bool is_residual_of_unscaled(const Analysis& analysis) {
   if (!analysis.unscaled || analysis.unscaled->cells() != analysis.view.cells()) return false;
   auto fit = std::span(analysis.view.ops());
@@ -33,6 +32,18 @@ bool is_residual_of_unscaled(const Analysis& analysis) {
          std::ranges::all_of(fit.subspan(1), [](const View::Op& op) {
            return op.maths.kind == OpKind::subtract_product;
          });
+}
+
+}  // namespace
+
+PresentMoments::PresentMoments(Analysis& analysis)
+    : follows_fit_(is_residual_of_unscaled(analysis)),
+      summed_(analysis, analysis.view_of({.before_scaling = follows_fit_})) {}
+
+Moments PresentMoments::reduce(const Analysis& analysis) {
+  Moments moments = std::move(summed_.reduce(analysis.ranks).front());
+  if (!follows_fit_) return moments;
+  return residual_moments(analysis.view, analysis.unscaled->ops().size(), moments, analysis.ranks);
 }
 
 Moments residual_moments(const View& residuals, size_t first_op, const Moments& before,
@@ -68,4 +79,4 @@ Moments residual_moments(const View& residuals, size_t first_op, const Moments& 
   return left;
 }
 
-}  // namespace scpipe::regress
+}  // namespace scpipe

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "pipeline/engine/analysis.hpp"
-#include "pipeline/engine/hints.hpp"
+#include "pipeline/engine/report_hints.hpp"
 #include "pipeline/methods/groups.hpp"
 
 namespace scpipe {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/element_path.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
 #include "core/world.hpp"
@@ -119,6 +120,7 @@ void Output::plan(Plan& plan) {
   plan.begin_output(config_.node);
   const Forecast& forecast = plan.forecast;
   analysed_ = plan.values.content();
+  marker_keys_ = plan.hints.marker_keys;
   if (x_) x_reading_ = plan.values.to_write("x", *x_);
   if (keep_counts_) counts_reading_ = plan.values.to_write("keep_counts", Values::counts);
   raw_reading_ = config_.keep_raw == true ? plan.values.to_keep_as_raw("keep_raw")
@@ -141,8 +143,8 @@ void Output::plan(Plan& plan) {
   plan.add_when_final(
       x_, std::make_unique<Begin>(*this),
       {.visits = counts_entries_ ? Schedule::Visits::matrix : Schedule::Visits::nothing});
-  constexpr int64_t kBytesForOffsets = 16;
-  plan.holds_for_each_cell(kBytesForOffsets * ((x_ ? 1 : 0) + (keep_counts_ ? 1 : 0)));
+  // A row's entries, as counted and as kept, and its offset.
+  plan.holds_for_each_cell<uint32_t, uint32_t, int64_t>((x_ ? 1 : 0) + (keep_counts_ ? 1 : 0));
 }
 
 // Genes that are dropped are taken to be as often expressed as the others.
@@ -232,7 +234,11 @@ void Output::finish(Analysis& analysis, Passthrough& passed, Mapping record, Rec
   std::optional<Table> raw_var = write_raw(analysis, passed);
   if ((raw_var || passed.has_raw()) &&
       (lacks_named_genes(analysis) || analysis.named_genes_are_of_raw)) {
-    for (const auto& amend : analysis.if_named_in_raw) amend(analysis.uns);
+    // scanpy then looks the genes up there. A later stage may have replaced the entry.
+    for (const std::string& key : marker_keys_) {
+      if (element_at(analysis.uns, {key, "params", "use_raw"}) == nullptr) continue;
+      analysis.params(key).set("use_raw", Element::scalar(true));
+    }
   }
   if (raw_var) {
     lineage.matrices.raw_is_subset =

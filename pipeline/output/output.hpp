@@ -48,6 +48,7 @@ class Output {
   Reading x_reading_, counts_reading_;
   std::optional<Reading> raw_reading_;
   Content analysed_;  // the values that the stages ended with
+  std::vector<std::string> marker_keys_;
   bool x_is_dense_ = false;
   std::optional<H5adWriter> writer_;
   std::deque<MatrixExport> matrices_;

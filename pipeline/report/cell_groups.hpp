@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "pipeline/engine/analysis.hpp"
-#include "pipeline/engine/hints.hpp"
+#include "pipeline/engine/report_hints.hpp"
 #include "pipeline/input/input.hpp"
 #include "pipeline/report/summary.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipeline/engine/analysis.hpp"
-#include "pipeline/engine/hints.hpp"
+#include "pipeline/engine/report_hints.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace scpipe::report {

@@ -7,7 +7,7 @@
 
 #include "io/files/staging.hpp"
 #include "pipeline/engine/executor.hpp"
-#include "pipeline/engine/hints.hpp"
+#include "pipeline/engine/report_hints.hpp"
 
 namespace scpipe {
 

@@ -222,10 +222,9 @@ class AnnotateObs final : public Stage {
       Lookup lookup(settings_, *key);
       const Result* result = plan.forecast.results.find("obs/" + settings_.key);
       const auto clusters = result != nullptr ? std::optional(result->clusters) : std::nullopt;
-      plan.holds_for_each_cell(2 * sizeof(int32_t));
+      plan.holds_for_each_cell<int32_t>(2);
       for (const Table::Entry& entry : lookup.columns().columns) {
-        plan.forecast.set_obs(entry.name, pick_rows(*entry.column, {}));
-        plan.holds_for_each_cell(static_cast<int64_t>(size_of(entry.column->values.type)) + 1);
+        plan.makes({.name = entry.name, .like = pick_rows(*entry.column, {})});
       }
       // As a step on cells, it ends before any matrix is read if nothing before it needs one.
       plan.add(std::make_unique<Join>(settings_, std::move(lookup), clusters),

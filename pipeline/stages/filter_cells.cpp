@@ -98,8 +98,7 @@ class FilterCells final : public Stage {
         std::make_unique<KeepCells>(rules_, plan.labels().back()),
         {.visits = rules_.reads_matrix() ? Schedule::Visits::matrix : Schedule::Visits::cells});
     plan.changes_shape();
-    plan.holds_for_each_cell(1 + (rules_.total().any() ? 8 : 0) +
-                             (rules_.detected().any() ? 8 : 0));
+    plan.holds_for_each_cell<Mask::value_type>();
   }
 
  private:

@@ -130,12 +130,7 @@ class Flag final : public Step {
               with_commas(analysis.ranks.sum(count_kept(flags))));
 
     analysis.obs.set(settings_.key_added, Column::numeric(Array::of(flags, DType::boolean)));
-    analysis.uns.set(
-        settings_.key_added,
-        {Mapping()
-             .set("params",
-                  {Mapping().set("by", settings_.by ? Element::text(*settings_.by) : Element())})
-             .set("thresholds", {thresholds_.to_table()})});
+    analysis.entry(settings_.key_added).set("thresholds", {thresholds_.to_table()});
   }
 
  private:
@@ -222,7 +217,7 @@ class FlagOutliers final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    if (settings_.by) plan.need_obs("by", *settings_.by);
+    if (settings_.by) plan.need_samples("by", *settings_.by);
     for (const Rule& rule : settings_.rules) {
       const auto column = plan.need_obs("nmads", rule.column);
       if (column && (column->kind != Column::Kind::numeric || column->is_boolean())) {
@@ -231,9 +226,12 @@ class FlagOutliers final : public Stage {
     }
     tell_of(plan);
     plan.add(std::make_unique<Flag>(settings_), {.ends_pass = true});
-    plan.holds_for_each_cell(2 + sizeof(int32_t) + sizeof(double));
-    plan.writes_uns(settings_.key_added);
-    plan.forecast.add_obs(settings_.key_added, DType::boolean);
+    plan.holds_for_each_cell<int32_t, double, Mask::value_type>();
+    plan.makes({.kind = Product::Kind::outliers,
+                .name = settings_.key_added,
+                .like = column_of(DType::boolean),
+                .uns = settings_.key_added,
+                .params = {"by"}});
   }
 
  private:
@@ -245,8 +243,6 @@ class FlagOutliers final : public Stage {
         fmt::format("Outliers in {} were flagged by their distance from the median{}, in median "
                     "absolute deviations.",
                     fmt::join(columns, ", "), settings_.by ? " of their " + *settings_.by : ""));
-    plan.hints.outlier_keys.push_back(settings_.key_added);
-    if (settings_.by) plan.hints.sample_columns.push_back(*settings_.by);
   }
 
   Settings settings_;

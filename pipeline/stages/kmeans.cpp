@@ -63,17 +63,11 @@ class Cluster final : public Step {
 
     Array centres = Array::of(fit.centres);
     centres.shape = {settings_.n_clusters, dims};
-    Mapping parameters;
-    parameters.set("n_clusters", Element::scalar(settings_.n_clusters))
-        .set("n_init", Element::scalar(settings_.n_init))
-        .set("random_state", Element::scalar(settings_.random_state))
-        .set("use_rep", Element::text(settings_.representation.key()))
-        .set("n_pcs", Element::scalar(dims));
-    analysis.uns.set(settings_.key_added, {Mapping()
-                                               .set("params", {std::move(parameters)})
-                                               .set("cluster_centers", {std::move(centres)})
-                                               .set("inertia", Element::scalar(fit.inertia))
-                                               .set("n_iter", Element::scalar(fit.iterations))});
+    analysis.params(settings_.key_added).set("n_pcs", Element::scalar(dims));
+    analysis.entry(settings_.key_added)
+        .set("cluster_centers", {std::move(centres)})
+        .set("inertia", Element::scalar(fit.inertia))
+        .set("n_iter", Element::scalar(fit.iterations));
   }
 
   const Settings& settings_;
@@ -102,18 +96,19 @@ class KMeans final : public Stage {
       plan.mistake("n_clusters", too_few_cells(settings_.n_clusters, plan.forecast.most_cells));
     }
     plan.add(std::make_unique<Cluster>(settings_), settings_.representation.plan(plan));
-    plan.makes("obs/" + settings_.key_added);
-    plan.writes_uns(settings_.key_added);
-    plan.hints.clusterings.push_back(settings_.key_added);
+    plan.makes({.kind = Product::Kind::clusters,
+                .name = settings_.key_added,
+                .like = Column::categorical(Array::zeros(DType::i32, {0}),
+                                            Column::of_text(cluster_names(settings_.n_clusters))),
+                .uns = settings_.key_added,
+                .params = {"n_clusters",
+                           "n_init",
+                           "random_state",
+                           {"use_rep", Element::text(settings_.representation.key())}}});
     plan.describe(
         fmt::format("Cells were grouped into {} clusters by k-means on {}, from a k-means++ start.",
                     settings_.n_clusters, settings_.representation.key()));
-    plan.holds_for_each_cell(sizeof(int32_t));
     plan.works_in(PointSet::least_memory(plan.forecast.local_cells));
-    plan.forecast.obs.set(
-        settings_.key_added,
-        Column::categorical(Array::zeros(DType::i32, {0}),
-                            Column::of_text(cluster_names(settings_.n_clusters))));
   }
 
  private:

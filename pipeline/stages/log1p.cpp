@@ -15,13 +15,13 @@ class Log1p final : public Stage {
 
   void plan(Plan& plan) override {
     plan.values.take_logarithm(base_ ? std::log(*base_) : 1);
-    plan.writes_uns("log1p");
+    plan.makes({.kind = Product::Kind::uns,
+                .uns = "log1p",
+                .entry = Mapping().set("base", base_ ? Element::scalar(*base_) : Element())});
     plan.describe(fmt::format("Values were transformed to log(1 + x){}.",
                               base_ ? fmt::format(" in base {:g}", *base_) : ""));
     plan.then([this](Analysis& analysis) {
       analysis.view = analysis.view.log1p(base_ ? 1 / std::log(*base_) : 1);
-      analysis.uns.set("log1p",
-                       {Mapping().set("base", base_ ? Element::scalar(*base_) : Element())});
     });
     plan.changes_values();
   }

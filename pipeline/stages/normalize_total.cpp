@@ -143,8 +143,8 @@ class NormalizeTotal final : public Stage {
     plan.add(std::make_unique<Normalize>(settings_, counted_),
              {.visits = Schedule::Visits::matrix, .ends_pass = !settings_.target_sum});
     plan.changes_values();
-    plan.holds_for_each_cell(settings_.target_sum && !settings_.key_added ? 8 : 24);
-    if (settings_.key_added) plan.forecast.add_obs(*settings_.key_added, DType::f64);
+    plan.holds_for_each_cell<double>(settings_.target_sum ? 1 : 3);  // the median takes copies
+    if (settings_.key_added) plan.makes_obs(*settings_.key_added, DType::f64);
   }
 
  private:

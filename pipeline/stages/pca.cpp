@@ -6,6 +6,7 @@
 #include "core/log.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/covariance.hpp"
+#include "pipeline/methods/gene_mask.hpp"
 
 namespace scpipe {
 namespace pca {
@@ -52,15 +53,7 @@ class Decompose final : public Step {
   Decompose(const Settings& settings, Basis& basis) : settings_(settings), basis_(basis) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    View view = analysis.measured(analysis.view);
-    if (settings_.mask_var) {
-      const auto column = analysis.var.find(*settings_.mask_var);
-      Mask marked(column->size());
-      for (size_t gene = 0; gene < marked.size(); ++gene) {
-        marked[gene] = !column->is_missing(gene) && column->values.number(gene) != 0 ? 1 : 0;
-      }
-      view = view.where_gene(marked);
-    }
+    const View view = masked(analysis.measured(analysis.view), analysis.var, settings_.mask_var);
     const int64_t columns = view.columns();
     const int64_t cells = analysis.count_cells(view);
     components_ = settings_.n_comps.value_or(std::min({kUsualComponents, cells - 1, columns - 1}));
@@ -131,14 +124,9 @@ class Decompose final : public Step {
       variances.push_back(std::max(0.0, pairs.values[j] / divisor - mean * mean));
       ratios.push_back(total > 0 ? variances.back() / total : 0);
     }
-    Mapping parameters;
-    parameters.set("zero_center", Element::scalar(settings_.zero_center))
-        .set("use_highly_variable", Element::scalar(settings_.mask_var == "highly_variable"))
-        .set("mask_var", settings_.mask_var ? Element::text(*settings_.mask_var) : Element());
-    analysis.uns.set(settings_.uns_key(), {Mapping()
-                                               .set("params", {std::move(parameters)})
-                                               .set("variance", {Array::of(variances)})
-                                               .set("variance_ratio", {Array::of(ratios)})});
+    analysis.entry(settings_.uns_key())
+        .set("variance", {Array::of(variances)})
+        .set("variance_ratio", {Array::of(ratios)});
   }
 
   const Settings& settings_;
@@ -214,7 +202,7 @@ class Pca final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    Forecast& forecast = plan.forecast;
+    const Forecast& forecast = plan.forecast;
     plan.values.present("", Transform::none);
     if (!settings_.mask_var &&
         use_highly_variable_.value_or(forecast.var.find("highly_variable") != nullptr)) {
@@ -222,13 +210,8 @@ class Pca final : public Stage {
     }
     use_highly_variable_.reset();  // mask_var now says it all, also in the recorded config
     std::optional<int64_t> genes = forecast.likely_genes;
+    need_gene_mask(plan, settings_.mask_var);
     if (settings_.mask_var) {
-      const auto column = plan.need_var("mask_var", *settings_.mask_var);
-      plan.depends_on("var/" + *settings_.mask_var);
-      if (column && (column->kind != Column::Kind::numeric || is_float(column->values.type))) {
-        plan.mistake("mask_var",
-                     fmt::format("var's column '{}' is not boolean", *settings_.mask_var));
-      }
       genes = settings_.mask_var == "highly_variable" ? forecast.variable_genes : std::nullopt;
     }
     const int64_t components = settings_.n_comps.value_or(kUsualComponents);
@@ -253,11 +236,15 @@ class Pca final : public Stage {
               .ends_pass = true,
               .iterates = !is_direct(genes.value_or(forecast.most_genes), components)});
     plan.add(std::make_unique<Project>(settings_, basis_), {.visits = Schedule::Visits::matrix});
-    plan.holds_for_each_cell(components * static_cast<int64_t>(sizeof(float)));
-    forecast.obsm_widths[settings_.obsm_key()] = components;
-    plan.makes("obsm/" + settings_.obsm_key());
-    plan.writes_uns(settings_.uns_key());
-    plan.hints.embeddings.push_back(settings_.obsm_key());
+    plan.makes({.kind = Product::Kind::embedding,
+                .name = settings_.obsm_key(),
+                .width = components,
+                .uns = settings_.uns_key(),
+                .params = {"zero_center",
+                           "mask_var",
+                           {"use_highly_variable",
+                            Element::scalar(settings_.mask_var == "highly_variable")}}});
+    plan.makes({Product::Kind::loadings, settings_.key_added.value_or("PCs")});
     plan.describe(fmt::format(
         "{} {} were computed exactly from {}.",
         settings_.n_comps ? fmt::format("The first {}", components)

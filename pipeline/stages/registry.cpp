@@ -9,64 +9,50 @@
 
 namespace scpipe {
 
-// Each is defined in the stage's own file.
-std::unique_ptr<Stage> make_qc_metrics();
-std::unique_ptr<Stage> make_filter_cells();
-std::unique_ptr<Stage> make_filter_genes();
-std::unique_ptr<Stage> make_flag_outliers();
-std::unique_ptr<Stage> make_annotate_obs();
-std::unique_ptr<Stage> make_scrublet();
-std::unique_ptr<Stage> make_normalize_total();
-std::unique_ptr<Stage> make_log1p();
-std::unique_ptr<Stage> make_highly_variable_genes();
-std::unique_ptr<Stage> make_regress_out();
-std::unique_ptr<Stage> make_scale();
-std::unique_ptr<Stage> make_pca();
-std::unique_ptr<Stage> make_harmony();
-std::unique_ptr<Stage> make_kmeans();
-std::unique_ptr<Stage> make_neighbors();
-std::unique_ptr<Stage> make_leiden();
-std::unique_ptr<Stage> make_umap();
-std::unique_ptr<Stage> make_score_genes();
-std::unique_ptr<Stage> make_score_genes_cell_cycle();
-std::unique_ptr<Stage> make_rank_genes_groups();
-std::unique_ptr<Stage> make_aggregate();
+// make_NAME() is defined in the stage's own file.
+#define SCPIPE_STAGE(name, alias, summary)         \
+  StageKind {                                      \
+    {#name, alias}, summary, [] {                  \
+      extern std::unique_ptr<Stage> make_##name(); \
+      return make_##name();                        \
+    }                                              \
+  }
 
 const std::vector<StageKind>& stage_kinds() {
   static const std::vector<StageKind> kinds{
-      {{"qc_metrics", "calculate_qc_metrics"},
-       "Quality metrics for cells and genes",
-       make_qc_metrics},
-      {{"filter_cells", ""}, "Keep the cells within bounds and conditions", make_filter_cells},
-      {{"filter_genes", ""}, "Keep the genes within bounds and conditions", make_filter_genes},
-      {{"flag_outliers", ""},
-       "Mark the cells that lie far from their group's median",
-       make_flag_outliers},
-      {{"annotate_obs", ""}, "Join a table to obs", make_annotate_obs},
-      {{"scrublet", ""}, "Score each cell as a doublet", make_scrublet},
-      {{"normalize_total", ""}, "Give every cell the same total", make_normalize_total},
-      {{"log1p", ""}, "Take log(1 + x)", make_log1p},
-      {{"highly_variable_genes", "hvg"}, "Find the variable genes", make_highly_variable_genes},
-      {{"regress_out", ""}, "Take the effect of obs columns out of every gene", make_regress_out},
-      {{"scale", ""}, "Give every gene zero mean and unit variance", make_scale},
-      {{"pca", ""}, "Exact principal components", make_pca},
-      {{"harmony", ""}, "Correct the components for batches", make_harmony},
-      {{"kmeans", ""}, "Cluster the cells with k-means", make_kmeans},
-      {{"neighbors", ""}, "Build the graph of nearest neighbours", make_neighbors},
-      {{"leiden", ""}, "Cluster the graph with the Leiden algorithm", make_leiden},
-      {{"umap", ""}, "Lay the graph out as a map", make_umap},
-      {{"score_genes", ""}, "Score each cell for a list of genes", make_score_genes},
-      {{"score_genes_cell_cycle", ""},
-       "Score each cell for S and G2M, and call its phase",
-       make_score_genes_cell_cycle},
-      {{"rank_genes_groups", ""}, "Find the marker genes of each group", make_rank_genes_groups},
-      {{"aggregate", ""}, "Write each group's sums or means, as for pseudobulk", make_aggregate},
+      SCPIPE_STAGE(qc_metrics, "calculate_qc_metrics", "Quality metrics for cells and genes"),
+      SCPIPE_STAGE(filter_cells, "", "Keep the cells within bounds and conditions"),
+      SCPIPE_STAGE(filter_genes, "", "Keep the genes within bounds and conditions"),
+      SCPIPE_STAGE(flag_outliers, "", "Mark the cells that lie far from their group's median"),
+      SCPIPE_STAGE(annotate_obs, "", "Join a table to obs"),
+      SCPIPE_STAGE(scrublet, "", "Score each cell as a doublet"),
+      SCPIPE_STAGE(normalize_total, "", "Give every cell the same total"),
+      SCPIPE_STAGE(log1p, "", "Take log(1 + x)"),
+      SCPIPE_STAGE(highly_variable_genes, "hvg", "Find the variable genes"),
+      SCPIPE_STAGE(regress_out, "", "Take the effect of obs columns out of every gene"),
+      SCPIPE_STAGE(scale, "", "Give every gene zero mean and unit variance"),
+      SCPIPE_STAGE(pca, "", "Exact principal components"),
+      SCPIPE_STAGE(harmony, "", "Correct the components for batches"),
+      SCPIPE_STAGE(kmeans, "", "Cluster the cells with k-means"),
+      SCPIPE_STAGE(neighbors, "", "Build the graph of nearest neighbours"),
+      SCPIPE_STAGE(leiden, "", "Cluster the graph with the Leiden algorithm"),
+      SCPIPE_STAGE(umap, "", "Lay the graph out as a map"),
+      SCPIPE_STAGE(score_genes, "", "Score each cell for a list of genes"),
+      SCPIPE_STAGE(score_genes_cell_cycle, "", "Score each cell for S and G2M, and call its phase"),
+      SCPIPE_STAGE(rank_genes_groups, "", "Find the marker genes of each group"),
+      SCPIPE_STAGE(aggregate, "", "Write each group's sums or means, as for pseudobulk"),
   };
   return kinds;
 }
 
 const StageName* find_stage_name(const std::string& name) {
   return find_stage_kind(name);
+}
+
+std::string advice_on(const std::string& column) {
+  std::string advice;
+  for (const StageKind& kind : stage_kinds()) advice += kind.make()->advice_on(column);
+  return advice;
 }
 
 std::vector<ConfiguredStage> configure_stages(const std::vector<StageConfig>& configs,

@@ -17,6 +17,9 @@ struct StageKind : StageName {
 const std::vector<StageKind>& stage_kinds();
 const StageName* find_stage_name(const std::string& name);
 
+// What all kinds of stage say of a missing column.
+std::string advice_on(const std::string& column);
+
 struct ConfiguredStage {
   std::unique_ptr<Stage> stage;
   std::string kind;

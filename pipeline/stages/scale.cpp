@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "pipeline/engine/stage.hpp"
-#include "pipeline/methods/gene_moments.hpp"
 #include "pipeline/methods/residuals.hpp"
 
 namespace scpipe {
@@ -23,9 +22,7 @@ class Standardise final : public Step {
   explicit Standardise(const Settings& settings) : settings_(settings) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    follows_fit_ = regress::is_residual_of_unscaled(analysis);
-    const View summed = follows_fit_ ? analysis.view_of({.before_scaling = true}) : analysis.view;
-    return {moments_.emplace(analysis, summed).view()};
+    return {moments_.emplace(analysis).view()};
   }
 
   void visit(Visit& visit, std::span<const BoundView> views) override {
@@ -33,12 +30,8 @@ class Standardise final : public Step {
   }
 
   void finish(Analysis& analysis) override {
-    Moments moments = moments_->reduce(analysis.ranks).front();
+    const Moments moments = moments_->reduce(analysis);
     View& view = analysis.view;
-    if (follows_fit_) {
-      moments =
-          regress::residual_moments(view, analysis.unscaled->ops().size(), moments, analysis.ranks);
-    }
     std::vector<double> means, deviations, divisors;
     for (int32_t column = 0; column < view.columns(); ++column) {
       const double variance = moments.variance(column);
@@ -60,8 +53,7 @@ class Standardise final : public Step {
 
  private:
   const Settings& settings_;
-  bool follows_fit_ = false;
-  std::optional<GeneMoments> moments_;
+  std::optional<PresentMoments> moments_;
 };
 
 class Scale final : public Stage {
@@ -80,8 +72,8 @@ class Scale final : public Stage {
         settings_.max_value ? fmt::format(", and clipped at {:g}", *settings_.max_value) : ""));
     plan.values.scale(Transform::scale, settings_.zero_center);
     plan.changes_values();
-    plan.forecast.add_var("mean", DType::f64);
-    plan.forecast.add_var("std", DType::f64);
+    plan.makes_var("mean", DType::f64);
+    plan.makes_var("std", DType::f64);
   }
 
  private:

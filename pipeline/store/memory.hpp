@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace scpipe {
@@ -8,6 +9,13 @@ namespace scpipe {
 struct Memory {
   int64_t host = 0;
   int64_t device = 0;
+
+  Memory operator+(Memory more) const { return {host + more.host, device + more.device}; }
+  Memory operator-(Memory less) const { return *this + less * -1; }
+  Memory operator*(int64_t times) const { return {host * times, device * times}; }
+  Memory at_least(Memory other) const {
+    return {std::max(host, other.host), std::max(device, other.device)};
+  }
 };
 
 // How a rank's memory limits are spent. None of it changes a result.

@@ -84,7 +84,15 @@ Schedule GraphChoice::plan(Plan& plan, int64_t bytes_per_cell) {
         record_key == "neighbors" ? "connectivities" : record_key + "_connectivities";
     key_ = obsp_.value_or(is_named ? std::string(named->strings[0]) : usual);
     const char* option = obsp_ ? "obsp" : "neighbors_key";
-    if (plan.need_obsp(option, key_)) plan.reads(option, "obsp/" + key_, obsp_ || neighbors_key_);
+    std::vector<std::string> keys;
+    for (const auto& entry : plan.forecast.obsp_is_made) keys.push_back(entry.first);
+    if (plan.forecast.obsp_is_made.contains(key_)) {
+      plan.need_obsp(key_);
+      plan.reads(option, "obsp/" + key_, obsp_ || neighbors_key_);
+    } else {
+      plan.mistake(option, fmt::format("obsp has no '{}' at this point; {}", key_,
+                                       keys.empty() ? "put neighbors first" : suggest(key_, keys)));
+    }
   }
 
   // Each cell brings at most an edge, stored twice, for each of its neighbours but itself.

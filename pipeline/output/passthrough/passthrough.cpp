@@ -108,14 +108,13 @@ void Passthrough::add_matrix(const Key& key, const OutputConfig& output) {
 void Passthrough::plan(Plan& plan) const {
   for (const passthrough::CellElement& element : obsm_) {
     plan.forecast.obsm_widths[element.name()] = element.width();
-    plan.holds_for_each_cell(element.bytes_per_cell(context_.input.my_pieces().size()));
+    plan.holds_for_each_cell<std::byte>(element.bytes_per_cell(context_.input.my_pieces().size()));
   }
   for (const MatrixCopy& matrix : matrices_) {
     if (matrix.key().part() == "obsp") plan.forecast.obsp_is_made[matrix.key().name()] = false;
   }
   for (const Mapping::Entry& entry : uns_.entries) plan.forecast.uns.set(entry.name, entry.element);
-  constexpr int64_t kBytesForOffsets = 12;
-  plan.holds_for_each_cell(kBytesForOffsets * (std::ssize(matrices_) + std::ssize(features_)));
+  plan.holds_for_each_cell<uint32_t, int64_t>(std::ssize(matrices_) + std::ssize(features_));
 }
 
 int64_t Passthrough::likely_bytes() const {

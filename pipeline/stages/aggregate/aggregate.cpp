@@ -100,8 +100,8 @@ class SumGroups final : public Step {
         if (mask.is_missing(cell) || mask.values.number(cell) == 0) group_of_[cell] = -1;
       }
     }
-    batch_size_ = GroupSums::most_groups(analysis, settings_.functions, view_.columns());
-    std::vector<int32_t> first(std::min<int64_t>(batch_size_, combinations_.count()));
+    room_ = GroupSums::room(analysis, settings_.functions, view_.columns(), combinations_.count());
+    std::vector<int32_t> first(room_.count);
     std::iota(first.begin(), first.end(), 0);
     return {sums_.emplace(analysis, view_, settings_.functions, group_of_, first).view()};
   }
@@ -114,10 +114,10 @@ class SumGroups final : public Step {
     count_cells(analysis.ranks);
     const int64_t count = std::ssize(groups_);
     if (file_) file_->lay_out(count, view_.columns());
-    Range rows{0, std::ranges::lower_bound(groups_, batch_size_) - groups_.begin()};
+    Range rows{0, std::ranges::lower_bound(groups_, room_.count) - groups_.begin()};
     if (rows.end < count) {
       log::info("aggregate: {} groups fit in memory at once, so it takes {} more",
-                with_commas(batch_size_), plural(divide_up(count - rows.end, batch_size_), "pass"));
+                with_commas(room_.count), plural(divide_up(count - rows.end, room_.count), "pass"));
     }
     Progress progress("aggregate", count, "groups");
     for (;;) {
@@ -125,7 +125,7 @@ class SumGroups final : public Step {
       if (file_) file_->write(rows, *sums_, groups_, sizes_);
       progress.advance(rows.size());
       if (rows.end == count) break;
-      rows = {rows.end, std::min(count, rows.end + batch_size_)};
+      rows = {rows.end, std::min(count, rows.end + room_.count)};
       sum_in_own_pass(analysis, {groups_.begin() + rows.begin, groups_.begin() + rows.end});
     }
     if (file_) finish_file(analysis.var);
@@ -191,7 +191,7 @@ class SumGroups final : public Step {
   View view_;
   Combinations combinations_;
   std::vector<int32_t> group_of_;  // for each cell; -1 also where the mask leaves it out
-  int64_t batch_size_ = 0;
+  Analysis::Room room_;
   std::optional<GroupSums> sums_;
   // For each row of the file.
   std::vector<int32_t> groups_;
@@ -266,9 +266,8 @@ class Aggregate final : public Stage {
 
     // Room for a few groups at a time, lest a run that is just accepted take a pass for each.
     constexpr int64_t kLeastGroups = 16;
-    const Memory each = GroupSums::memory(settings_.functions, plan.forecast.most_genes);
-    plan.works_in({kLeastGroups * each.host, kLeastGroups * each.device});
-    plan.holds_for_each_cell(28);
+    plan.works_in(GroupSums::memory(settings_.functions, plan.forecast.most_genes) * kLeastGroups);
+    plan.holds_for_each_cell<int32_t>(5);  // a column's codes, and the group in four numberings
     plan.describe(fmt::format("Each gene's {} were aggregated ({}) over the cells of each {}.",
                               on_counts ? "counts" : "values",
                               fmt::join(settings_.functions.names, ", "),

@@ -26,12 +26,13 @@ Memory GroupSums::memory(const Functions& functions, int64_t columns) {
   return {.host = words, .device = ExactSums::bytes_for(count) + 2 * words};
 }
 
-int64_t GroupSums::most_groups(Analysis& analysis, const Functions& functions, int64_t columns) {
+Analysis::Room GroupSums::room(Analysis& analysis, const Functions& functions, int64_t columns,
+                               int64_t groups) {
   // A larger batch would only push blocks out of the cache, which the next pass must read again.
   constexpr int64_t kMostBytes = 4'000'000'000;
   const Memory each = memory(functions, columns);
-  return std::max<int64_t>(
-      1, std::min(analysis.how_many_fit(each), kMostBytes / (each.host + each.device)));
+  return analysis.room_for(each, 1, std::min(groups, kMostBytes / (each.host + each.device)),
+                           "aggregate");
 }
 
 GroupSums::GroupSums(Analysis& analysis, const View& view, const Functions& functions,
@@ -53,9 +54,6 @@ GroupSums::GroupSums(Analysis& analysis, const View& view, const Functions& func
   const View own = view.with_cells(summed_);
   split_ = functions.statistics().nonzero ? View::Split{own, std::vector<double>(own.columns())}
                                           : own.without_background();
-  const Memory each = memory(functions, view.columns());
-  room_ = analysis.store.reserve(
-      {each.host * std::ssize(groups_), each.device * std::ssize(groups_)}, "aggregate");
   if (!view.ops().empty()) return;
   places_there_ = backend_.upload(place_of_cell_);
   count_sums_ = {backend_.memory(), sum_count()};

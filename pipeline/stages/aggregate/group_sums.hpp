@@ -23,10 +23,11 @@ struct Functions {
 // on which others are summed with it.
 class GroupSums {
  public:
-  // What it reserves for each group.
+  // What it takes for each group.
   static Memory memory(const Functions& functions, int64_t columns);
-  // Collective. How many groups to take at once.
-  static int64_t most_groups(Analysis& analysis, const Functions& functions, int64_t columns);
+  // Collective. For as many of the groups as are to be taken at once.
+  static Analysis::Room room(Analysis& analysis, const Functions& functions, int64_t columns,
+                             int64_t groups);
 
   // `group_of` has each cell's group or -1, and `groups` are the ascending ones to sum.
   GroupSums(Analysis& analysis, const View& view, const Functions& functions,
@@ -53,7 +54,6 @@ class GroupSums {
   std::shared_ptr<const Mask> kept_;
   std::shared_ptr<Mask> summed_;
   View::Split split_;
-  BlockStore::Reservation room_;
   // Blocks of small counts are summed as integers.
   Buffer places_there_;
   BackendArray<int64_t> count_sums_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -14,30 +13,13 @@ namespace {
 
 // Splits the batches so far by one more key, whose levels the design already has.
 void split(Batches& batches, const std::vector<int32_t>& level_of_cell, Communicator& ranks) {
-  using Pair = int64_t;
-  const auto pair_of = [&](size_t cell) {
-    return Pair{batches.of_cell[cell]} << 32 | level_of_cell[cell];
-  };
-  std::unordered_map<Pair, int32_t> batch_of_pair;
-  std::vector<Pair> pairs;
-  for (size_t cell = 0; cell < level_of_cell.size(); ++cell) {
-    if (batch_of_pair.try_emplace(pair_of(cell)).second) pairs.push_back(pair_of(cell));
-  }
-  pairs = ranks.all_gather(pairs);
-  std::sort(pairs.begin(), pairs.end());
-  pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
-
   Design& design = batches.design;
   const std::vector<int32_t> earlier = std::exchange(design.levels_of_batch, {});
   const size_t earlier_keys = design.keys() - 1;
-  for (size_t batch = 0; batch < pairs.size(); ++batch) {
-    batch_of_pair[pairs[batch]] = static_cast<int32_t>(batch);
-    std::copy_n(earlier.data() + (pairs[batch] >> 32) * earlier_keys, earlier_keys,
+  for (const auto& [batch, level] : split_groups(batches.of_cell, level_of_cell, ranks)) {
+    std::copy_n(earlier.data() + batch * earlier_keys, earlier_keys,
                 std::back_inserter(design.levels_of_batch));
-    design.levels_of_batch.push_back(static_cast<int32_t>(pairs[batch]));
-  }
-  for (size_t cell = 0; cell < level_of_cell.size(); ++cell) {
-    batches.of_cell[cell] = batch_of_pair[pair_of(cell)];
+    design.levels_of_batch.push_back(level);
   }
 }
 

@@ -115,12 +115,11 @@ class Harmony final : public Stage {
   void plan(Plan& plan) override {
     constexpr int64_t kUsualDims = 50;
     constexpr int64_t kUsualLevels = 16;
-    Forecast& forecast = plan.forecast;
+    const Forecast& forecast = plan.forecast;
     int64_t levels = 0;
     for (const std::string& key : settings_.key) {
-      const auto column = plan.need_obs("key", key);
+      const auto column = plan.need_samples("key", key);
       levels += column && column->categories ? std::ssize(*column->categories) : kUsualLevels;
-      plan.hints.sample_columns.push_back(key);
     }
     if (settings_.nclust > forecast.most_cells) {
       plan.mistake("nclust", too_many_clusters(*settings_.nclust, forecast.most_cells));
@@ -130,13 +129,12 @@ class Harmony final : public Stage {
     const auto found = forecast.obsm_widths.find(basis_.key());
     const auto width = found == forecast.obsm_widths.end() ? std::nullopt : found->second;
     const int64_t dims = width.value_or(kUsualDims);
-    plan.holds_for_each_cell(dims * int64_t{sizeof(float)});
     plan.works_in(memory_for({forecast.local_cells, dims, settings_.clusters(forecast.most_cells),
                               settings_.blocks(), levels, levels}));
-    forecast.obsm_widths[settings_.adjusted_basis] = width;
-    plan.makes("obsm/" + settings_.adjusted_basis,
-               settings_.adjusted_basis == "X_pca" ? "" : "obsm/" + basis_.key());
-    plan.hints.embeddings.push_back(settings_.adjusted_basis);
+    plan.makes({.kind = Product::Kind::embedding,
+                .name = settings_.adjusted_basis,
+                .width = width,
+                .corrects = settings_.adjusted_basis == "X_pca" ? "" : "obsm/" + basis_.key()});
     plan.describe(fmt::format("{} was corrected for {} with Harmony (Korsunsky et al. 2019).",
                               basis_.key(), fmt::join(settings_.key, " and ")));
   }

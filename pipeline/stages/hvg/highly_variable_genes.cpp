@@ -178,23 +178,22 @@ class HighlyVariableGenes final : public Stage {
   void plan(Plan& plan) override {
     Schedule schedule{.visits = Schedule::Visits::matrix, .ends_pass = true};
     plan_values(plan);
-    plan.writes_uns("hvg");
     if (settings_.batch_key) {
-      const auto column = plan.need_obs("batch_key", *settings_.batch_key);
+      const auto column = plan.need_samples("batch_key", *settings_.batch_key);
       schedule.starts_pass = plan.forecast.is_made(column);
       if (column && column->categories) {
         const auto batches = static_cast<int64_t>(column->categories->size());
         const auto memory = settings_.on_residuals() ? residual_memory : GeneMoments::memory;
         plan.works_in(memory(plan.forecast.most_genes, batches + 1));
       }
-      plan.holds_for_each_cell(settings_.on_counts() ? 12 : 4);
-      plan.hints.sample_columns.push_back(*settings_.batch_key);
+      plan.holds_for_each_cell<int32_t>();
+      if (settings_.on_counts()) plan.holds_for_each_cell<double>();
     }
     if (settings_.on_residuals()) {
       plan.add(
           total_cells(settings_, work_),
           {.visits = schedule.visits, .starts_pass = std::exchange(schedule.starts_pass, false)});
-      plan.holds_for_each_cell(2 * sizeof(double));
+      plan.holds_for_each_cell<double>(2);
     }
     plan.add(std::make_unique<RateGenes>(settings_, work_), schedule);
     if (settings_.on_residuals()) {
@@ -203,8 +202,7 @@ class HighlyVariableGenes final : public Stage {
       plan.add(std::make_unique<RateCappedGenes>(settings_, work_), schedule);
     }
     plan.describe(method());
-    forecast(plan.forecast);
-    plan.makes("var/highly_variable");
+    declare_products(plan);
     if (!settings_.subset) return;
     plan.changes_shape();
     plan.values.choose_genes();
@@ -244,20 +242,25 @@ class HighlyVariableGenes final : public Stage {
                        s.batch_key ? fmt::format(", within each {}", *s.batch_key) : "");
   }
 
-  void forecast(Forecast& forecast) const {
-    forecast.add_var("highly_variable", DType::boolean);
-    forecast.add_var("means", DType::f64);
-    forecast.add_var(settings_.on_counts() ? "variances" : "dispersions", DType::f64);
+  void declare_products(Plan& plan) const {
+    plan.makes({.kind = Product::Kind::gene_choice,
+                .name = "highly_variable",
+                .like = column_of(DType::boolean),
+                .uns = "hvg",
+                .entry = Mapping().set("flavor", Element::text(settings_.flavor))});
+    plan.makes_var("means", DType::f64);
+    plan.makes_var(settings_.on_counts() ? "variances" : "dispersions", DType::f64);
     if (settings_.on_counts()) {
-      forecast.add_var(settings_.variance_column(), DType::f64);
-      forecast.add_var("highly_variable_rank", DType::f32);
+      plan.makes_var(settings_.variance_column(), DType::f64);
+      plan.makes_var("highly_variable_rank", DType::f32);
     } else {
-      forecast.add_var("dispersions_norm", DType::f32);
+      plan.makes_var("dispersions_norm", DType::f32);
     }
     if (settings_.batch_key && (settings_.on_residuals() || !settings_.on_counts())) {
-      forecast.add_var("highly_variable_intersection", DType::boolean);
+      plan.makes_var("highly_variable_intersection", DType::boolean);
     }
-    if (settings_.batch_key) forecast.add_var("highly_variable_nbatches", DType::i64);
+    if (settings_.batch_key) plan.makes_var("highly_variable_nbatches", DType::i64);
+    Forecast& forecast = plan.forecast;
     forecast.variable_genes =
         settings_.on_counts() ? settings_.top_on_counts() : settings_.n_top_genes;
     if (settings_.subset) forecast.likely_genes = forecast.variable_genes;

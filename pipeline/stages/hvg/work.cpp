@@ -10,13 +10,11 @@ void record(Analysis& analysis, const Results& results, const Settings& settings
   for (const Result& result : results) {
     analysis.set_var(result.name, rated, result.values, result.type);
   }
-  Mapping about = Mapping().set("flavor", Element::text(settings.flavor));
   if (settings.on_residuals()) {
     const bool x_is_counts =
         analysis.view.ops().empty() && settings.reading.source == analysis.view.source();
-    about.set("computed_on", Element::text(x_is_counts ? "adata.X" : "counts"));
+    analysis.entry("hvg").set("computed_on", Element::text(x_is_counts ? "adata.X" : "counts"));
   }
-  analysis.uns.set("hvg", {std::move(about)});
   const View chosen =
       analysis.view.where_gene(analysis.var.find("highly_variable")->values.as<uint8_t>());
   if (!settings.subset) {

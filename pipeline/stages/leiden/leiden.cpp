@@ -89,22 +89,12 @@ class Cluster final : public Step {
                           ? restriction.complete(labels, clusters, restricted, ranks)
                           : cluster_names(clusters);
       set_clusters(analysis, settings_.key(resolution), labels, std::move(names));
-      record(analysis, resolution, found.modularity);
+      analysis.entry(settings_.key(resolution))
+          .set("modularity", Element::scalar(found.modularity));
     }
   }
 
  private:
-  void record(Analysis& analysis, double resolution, double modularity) const {
-    Mapping parameters;
-    parameters.set("resolution", Element::scalar(resolution))
-        .set("random_state", Element::scalar(settings_.random_state))
-        .set("n_iterations", Element::scalar(settings_.n_iterations));
-    analysis.uns.set(settings_.key(resolution),
-                     {Mapping()
-                          .set("params", {std::move(parameters)})
-                          .set("modularity", Element::scalar(modularity))});
-  }
-
   const Settings& settings_;
 };
 
@@ -154,12 +144,13 @@ class Leiden final : public Stage {
     plan.add(std::make_unique<Cluster>(settings_), settings_.graph.plan(plan, 0));
     for (const double resolution : settings_.resolutions) {
       const std::string key = settings_.key(resolution);
-      // As text, since only the run tells which categories there are.
-      plan.forecast.obs.set(key, Column::of_text({}));
-      plan.makes("obs/" + key);
-      plan.writes_uns(key);
-      plan.hints.clusterings.push_back(key);
-      plan.holds_for_each_cell(sizeof(int32_t));
+      plan.makes(
+          {.kind = Product::Kind::clusters,
+           .name = key,
+           .like = Column::of_text({}),  // only the run tells which categories there are
+           .uns = key,
+           .params = {
+               {"resolution", Element::scalar(resolution)}, "random_state", "n_iterations"}});
     }
     plan.describe(fmt::format(
         "{} were clustered on the neighbour graph by the Leiden algorithm (Traag et al. 2019), at "

@@ -42,10 +42,6 @@ Memory Graph::working_memory(int64_t own_cells, int64_t all_cells, int64_t k, in
           .device = gathered + own_cells * (4 * (k - 1) * kEdgeBytes + 2 * kOffsetBytes)};
 }
 
-int64_t Graph::bytes_for_each_cell(int64_t k) {
-  return 3 * (k - 1) * kEdgeBytes + 2 * kOffsetBytes;
-}
-
 Graph::Graph(const Grid& grid, Range mine, int64_t all_cells, int32_t k, bool is_cosine)
     : grid_(grid),
       mine_(mine),

@@ -11,8 +11,6 @@ class Graph {
   // What it holds from the start, and what connectivities() needs beside that.
   static Memory held_memory(int64_t own_cells, int64_t k);
   static Memory working_memory(int64_t own_cells, int64_t all_cells, int64_t k, int ranks);
-  // Of both matrices, at most, on average.
-  static int64_t bytes_for_each_cell(int64_t k);
 
   Graph(const Grid& grid, Range mine, int64_t all_cells, int32_t k, bool is_cosine);
 

@@ -43,20 +43,6 @@ Memory search_memory(const Shape& shape, bool is_cosine, bool has_device) {
   return memory;
 }
 
-Element uns_entry(const Settings& settings, int64_t k, int64_t dims) {
-  Mapping parameters;
-  parameters.set("n_neighbors", Element::scalar(k))
-      .set("method", Element::text("umap"))
-      .set("random_state", Element::scalar(settings.random_state))
-      .set("metric", Element::text(settings.metric));
-  if (settings.has_use_rep) parameters.set("use_rep", Element::text(settings.representation.key()));
-  if (settings.has_n_pcs) parameters.set("n_pcs", Element::scalar(dims));
-  return {Mapping()
-              .set("connectivities_key", Element::text(settings.obsp_key("connectivities")))
-              .set("distances_key", Element::text(settings.obsp_key("distances")))
-              .set("params", {std::move(parameters)})};
-}
-
 class Connect final : public Step {
  public:
   explicit Connect(const Settings& settings) : settings_(settings) {}
@@ -89,7 +75,8 @@ class Connect final : public Step {
         Graph::working_memory(shape.own_cells, cells, k, shape.ranks), "neighbors' connectivities");
     analysis.obsp.set(settings_.obsp_key("distances"), {graph.distances()});
     analysis.obsp.set(settings_.obsp_key("connectivities"), {graph.connectivities(analysis.ranks)});
-    analysis.uns.set(settings_.uns_key(), uns_entry(settings_, k, shape.dims));
+    Mapping& params = analysis.params(settings_.uns_key()).set("n_neighbors", Element::scalar(k));
+    if (settings_.has_n_pcs) params.set("n_pcs", Element::scalar(shape.dims));
     log::debug("neighbors: the search took {:.3f} s and the connectivities {:.3f} s", searching,
                stopwatch.seconds());
   }
@@ -171,7 +158,7 @@ class Neighbors final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    Forecast& forecast = plan.forecast;
+    const Forecast& forecast = plan.forecast;
     plan.add(std::make_unique<Connect>(settings_), settings_.representation.plan(plan));
 
     const int64_t k = settings_.neighbors_among(forecast.most_cells);
@@ -179,22 +166,23 @@ class Neighbors final : public Stage {
     const int64_t dims =
         width == forecast.obsm_widths.end() || settings_.has_n_pcs ? 1 : width->second.value_or(1);
     const Shape shape{forecast.local_cells, forecast.most_cells, dims, k, forecast.ranks};
-    const int64_t held = Graph::held_memory(shape.own_cells, k).device;
-    for (const Memory memory :
-         {search_memory(shape, settings_.is_cosine(), false),
-          Graph::working_memory(shape.own_cells, shape.all_cells, k, shape.ranks)}) {
-      plan.works_in({memory.host, memory.device + held});
-    }
-    const Memory on_gpu = search_memory(shape, settings_.is_cosine(), true);
-    plan.works_on_gpu_in({on_gpu.host, on_gpu.device + held});
-    plan.holds_for_each_cell(Graph::bytes_for_each_cell(k));
+    const Memory held{.device = Graph::held_memory(shape.own_cells, k).device};
+    plan.works_in(held + search_memory(shape, settings_.is_cosine(), false));
+    plan.works_in(held + Graph::working_memory(shape.own_cells, shape.all_cells, k, shape.ranks));
+    plan.works_on_gpu_in(held + search_memory(shape, settings_.is_cosine(), true));
 
-    for (const char* name : {"distances", "connectivities"}) {
-      forecast.obsp_is_made[settings_.obsp_key(name)] = true;
-      plan.makes("obsp/" + settings_.obsp_key(name));
-    }
-    plan.writes_uns(settings_.uns_key());
-    forecast.uns.set(settings_.uns_key(), uns_entry(settings_, k, dims));
+    const std::string distances = settings_.obsp_key("distances");
+    Product graph{
+        .kind = Product::Kind::graph,
+        .name = settings_.obsp_key("connectivities"),
+        .width = 2 * (k - 1),
+        .uns = settings_.uns_key(),
+        .params = {{"n_neighbors", Element::scalar(k)}, "method", "random_state", "metric"}};
+    if (settings_.has_use_rep) graph.params.emplace_back("use_rep");
+    graph.entry.set("connectivities_key", Element::text(graph.name))
+        .set("distances_key", Element::text(distances));
+    plan.makes({.kind = Product::Kind::graph, .name = distances, .width = k - 1});
+    plan.makes(std::move(graph));
     plan.describe(
         fmt::format("A graph of the {} nearest neighbours by {} distance in {} was found {}, and "
                     "weighted as in "

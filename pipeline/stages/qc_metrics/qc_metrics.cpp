@@ -175,8 +175,18 @@ class QcMetrics final : public Stage {
     options.add("var_type", settings_.var_type, "What the columns' names call the genes");
   }
 
+  std::string advice_on(const std::string& column) const override {
+    constexpr std::string_view kShare = "pct_counts_";
+    if (column.starts_with(kShare) && !column.starts_with("pct_counts_in_top_")) {
+      return fmt::format("it takes an earlier qc_metrics with '{}' in qc_vars; else ",
+                         column.substr(kShare.size()));
+    }
+    const bool is_own = column.starts_with("pct_") || column.find("_counts") != column.npos;
+    return is_own ? "if qc_metrics makes it, put that stage first; else " : "";
+  }
+
   void plan(Plan& plan) override {
-    Forecast& forecast = plan.forecast;
+    const Forecast& forecast = plan.forecast;
     settings_.reading = settings_.expr_type == "counts"
                             ? plan.values.to_measure("", Genes::all, false)
                             : plan.values.present("", Transform::normalize_total);
@@ -189,16 +199,11 @@ class QcMetrics final : public Stage {
 
     const auto add_obs = [&](const std::string& name, DType type, bool with_log,
                              const std::optional<std::string>& void_reason = {}) {
-      for (const std::string& each : {name, "log1p_" + name}) {
-        forecast.add_obs(each, each == name ? type : DType::f64);
-        if (void_reason) {
-          forecast.results.adopt({.key = "obs/" + each,
-                                  .stage = "qc_metrics",
-                                  .fault = "would be 0 for every cell, since " + *void_reason});
-        }
-        plan.holds_for_each_cell(8);
-        if (!with_log) break;
-      }
+      const std::string fault =
+          void_reason ? "would be 0 for every cell, since " + *void_reason : "";
+      plan.makes({.name = name, .like = column_of(type), .fault = fault});
+      if (with_log)
+        plan.makes({.name = "log1p_" + name, .like = column_of(DType::f64), .fault = fault});
     };
     add_obs(settings_.detected(), DType::i32, settings_.log1p);
     add_obs(settings_.total(), DType::f64, settings_.log1p);
@@ -211,11 +216,11 @@ class QcMetrics final : public Stage {
       add_obs(settings_.total(set), DType::f64, settings_.log1p, void_reason);
       add_obs(settings_.share(set), DType::f64, false, void_reason);
     }
-    forecast.add_var(settings_.cells(), DType::i64);
-    forecast.add_var(settings_.dropout(), DType::f64);
+    plan.makes_var(settings_.cells(), DType::i64);
+    plan.makes_var(settings_.dropout(), DType::f64);
     for (const std::string& name : {settings_.mean(), settings_.total()}) {
-      forecast.add_var(name, DType::f64);
-      if (settings_.log1p) forecast.add_var("log1p_" + name, DType::f64);
+      plan.makes_var(name, DType::f64);
+      if (settings_.log1p) plan.makes_var("log1p_" + name, DType::f64);
     }
     plan.describe("Quality metrics were computed for every cell and gene.");
     plan.add(std::make_unique<Measure>(settings_),

@@ -81,7 +81,7 @@ std::optional<std::string> QcVar::plan(Plan& plan, const Reading& reading) const
     }
   }
   if (reason) log::warn("qc_metrics: {}", *reason);
-  plan.forecast.add_var(name, DType::boolean);
+  plan.makes_var(name, DType::boolean);
   return reason;
 }
 

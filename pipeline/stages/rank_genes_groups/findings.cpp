@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/element_path.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 
@@ -42,24 +41,6 @@ std::vector<double> adjusted_p_values(std::span<const Evidence> genes, const std
     adjusted[column] = least;
   }
   return adjusted;
-}
-
-Mapping parameters(const Settings& settings) {
-  Mapping all;
-  all.set("groupby", Element::text(settings.groupby))
-      .set("reference", Element::text(settings.reference))
-      .set("method", Element::text(settings.method))
-      .set("use_raw", Element::scalar(false))
-      .set("layer", Element())
-      .set("corr_method", Element::text(settings.corr_method));
-  return all;
-}
-
-// Has scanpy look the genes up there, unless a later stage has replaced the result.
-void point_to_raw(Mapping& uns, const std::string& key) {
-  if (element_at(uns, {key, "params", "use_raw"}) == nullptr) return;
-  Mapping* params = uns.find(key)->get<Mapping>()->find("params")->get<Mapping>();
-  params->set("use_raw", Element::scalar(true));
 }
 
 }  // namespace
@@ -167,11 +148,7 @@ void Findings::publish() {
     }
   }
 
-  analysis_.if_named_in_raw.emplace_back(
-      [key = settings_.key_added](Mapping& uns) { point_to_raw(uns, key); });
-
-  Mapping result;
-  result.set("params", {parameters(settings_)});
+  Mapping& result = analysis_.entry(settings_.key_added);
   if (!in_group_.empty()) result.set("pts", {shares_table(std::move(in_group_))});
   if (!in_rest_.empty()) result.set("pts_rest", {shares_table(std::move(in_rest_))});
   result.set("names", records(names))
@@ -179,7 +156,6 @@ void Findings::publish() {
       .set("pvals", numbers(&Marker::p_value))
       .set("pvals_adj", numbers(&Marker::adjusted_p_value))
       .set("logfoldchanges", numbers(&Marker::log_fold_change));
-  analysis_.uns.set(settings_.key_added, {std::move(result)});
 }
 
 }  // namespace scpipe::markers

@@ -75,10 +75,9 @@ Means::Means(Analysis& analysis, const Settings& settings, const Contrast& contr
              const Content& content)
     : analysis_(analysis), settings_(settings), contrast_(contrast), content_(content) {
   const int64_t columns = contrast.view.columns();
-  width_ = static_cast<int32_t>(std::clamp(analysis.how_many_fit(memory_for(contrast.groups(), 1)),
-                                           divide_up(columns, kMostPasses), columns));
-  room_ = analysis.store.reserve(memory_for(contrast.groups(), width_),
-                                 "rank_genes_groups' sums for each group");
+  room_ = analysis.room_for(memory_for(contrast.groups(), 1), divide_up(columns, kMostPasses),
+                            columns, "rank_genes_groups' sums for each group");
+  width_ = static_cast<int32_t>(room_.count);
   start_batch(0);
 }
 

@@ -32,7 +32,7 @@ class Means {
   const Contrast& contrast_;
   Content content_;
   int32_t width_, first_ = 0;
-  BlockStore::Reservation room_;
+  Analysis::Room room_;
   View batch_;
   std::optional<ExactSums> sums_;
 };

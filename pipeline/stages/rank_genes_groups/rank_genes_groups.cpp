@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/gene_mask.hpp"
 #include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/rank_genes_groups/means.hpp"
 #include "pipeline/stages/rank_genes_groups/wilcoxon.hpp"
@@ -40,15 +41,7 @@ class TestGenes final : public Step {
 
  private:
   View values_to_test(const Analysis& analysis) const {
-    View view = analysis.measured(values_.reading());
-    if (settings_.mask_var) {
-      const auto column = analysis.var.find(*settings_.mask_var);
-      Mask marked(column->size());
-      for (size_t gene = 0; gene < marked.size(); ++gene) {
-        marked[gene] = !column->is_missing(gene) && column->values.number(gene) != 0 ? 1 : 0;
-      }
-      view = view.where_gene(marked);
-    }
+    View view = masked(analysis.measured(values_.reading()), analysis.var, settings_.mask_var);
     if (view.columns() == 0) {
       throw UserError("rank_genes_groups: no gene is left to test; loosen {}",
                       settings_.mask_var ? "mask_var" : "the filters");
@@ -109,22 +102,22 @@ class RankGenesGroups final : public Stage {
                 "and log1p usually come first");
     }
     const int64_t groups = check_groups(plan);
-    if (settings_.mask_var) {
-      const auto column = plan.need_var("mask_var", *settings_.mask_var);
-      if (column && (column->kind != Column::Kind::numeric || is_float(column->values.type))) {
-        plan.mistake("mask_var",
-                     fmt::format("var's column '{}' is not boolean", *settings_.mask_var));
-      }
-    }
+    need_gene_mask(plan, settings_.mask_var);
     plan.add(std::make_unique<TestGenes>(settings_, values_),
              {.visits = Schedule::Visits::matrix,
               .starts_pass = true,
               .ends_pass = true,
               .iterates = settings_.is_wilcoxon()});
-    plan.holds_for_each_cell(sizeof(int32_t) + 1);
+    plan.holds_for_each_cell<int32_t, Mask::value_type>();
     plan.works_in(least_memory(plan.forecast, groups));
-    plan.writes_uns(settings_.key_added);
-    plan.hints.marker_keys.push_back(settings_.key_added);
+    plan.makes({.kind = Product::Kind::markers,
+                .uns = settings_.key_added,
+                .params = {"groupby",
+                           "reference",
+                           "method",
+                           "corr_method",
+                           {"use_raw", Element::scalar(false)},
+                           {"layer", Element()}}});
     plan.describe(sentence());
   }
 
@@ -161,9 +154,8 @@ class RankGenesGroups final : public Stage {
   Memory least_memory(const Forecast& forecast, int64_t groups) const {
     Memory work = Means::least_memory(groups + 2, forecast.most_genes);
     if (settings_.is_wilcoxon()) {
-      const Memory keys = Wilcoxon::least_memory(forecast.most_cells, forecast.ranks);
-      work.host += keys.host;
-      work.device += keys.device + forecast.local_cells * int64_t{sizeof(int32_t)};
+      work = work + Wilcoxon::least_memory(forecast.most_cells, forecast.ranks);
+      work.device += forecast.local_cells * int64_t{sizeof(int32_t)};
     }
     work.host += Findings::memory(settings_, groups, forecast.most_genes, forecast.ranks).host;
     return work;

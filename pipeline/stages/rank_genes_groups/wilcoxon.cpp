@@ -98,11 +98,9 @@ void Wilcoxon::finish(Findings& findings) {
   const auto for_keys = analysis_.store.reserve(least_memory(most_keys, ranks.size()),
                                                 "ranking a gene in rank_genes_groups");
   const auto column_bytes = static_cast<int64_t>(contest.tally_words(1) * sizeof(int64_t));
-  const int64_t most_columns =
-      std::clamp<int64_t>(analysis_.how_many_fit({column_bytes, column_bytes}), 1,
-                          std::min(columns, contest.most_columns()));
-  const auto for_tally = analysis_.store.reserve(
-      {most_columns * column_bytes, most_columns * column_bytes}, "rank_genes_groups' rank sums");
+  const auto tally =
+      analysis_.room_for({column_bytes, column_bytes}, 1, std::min(columns, contest.most_columns()),
+                         "rank_genes_groups' rank sums");
 
   const Grid grid(backend, analysis_.threads);
   const auto group_of_cell = grid.upload(contrast_.group_of_cell);
@@ -111,7 +109,7 @@ void Wilcoxon::finish(Findings& findings) {
   Progress progress("rank_genes_groups", columns, "genes");
   for (int32_t first = 0; first < columns;) {
     const std::vector<int32_t> bounds =
-        census.next_batch(first, most_columns, most_keys, ranks.size());
+        census.next_batch(first, tally.count, most_keys, ranks.size());
     const int32_t end = bounds.back();
     log::debug("rank_genes_groups: ranking genes {} to {}", first + 1, end);
     KeyBatch batch(contest, bounds, keys, rank_sums::Cut::suiting(backend));

@@ -174,7 +174,7 @@ class RegressOut final : public Stage {
       plan.describe(fmt::format("Each gene was replaced by its residuals from a linear fit to {}.",
                                 fmt::join(keys_, " and ")));
     }
-    plan.holds_for_each_cell(static_cast<int64_t>(sizeof(double) * (keys_.size() + 1)));
+    plan.holds_for_each_cell<double>(std::ssize(keys_) + 1);
     plan.values.scale(Transform::regress_out, true);
     plan.changes_values();
   }
@@ -185,7 +185,7 @@ class RegressOut final : public Stage {
     const Memory table = table_memory(groups, forecast.most_genes);
     const Memory sums = GeneMoments::memory(
         std::min(forecast.most_genes, forecast.likely_genes.value_or(INT64_MAX)), groups);
-    return {table.host + sums.host, table.device + sums.device};
+    return table + sums;
   }
 
   std::vector<std::string> keys_;

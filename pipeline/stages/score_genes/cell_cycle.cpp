@@ -63,8 +63,7 @@ class CellCycle final : public Stage {
     scoring_.add_score(plan, s_genes_, kSScore, ctrl_size);
     scoring_.add_score(plan, g2m_genes_, kG2mScore, ctrl_size);
     plan.add(std::make_unique<CallPhase>(), {.visits = Schedule::Visits::cells});
-    plan.forecast.set_obs("phase", phase_column(0));
-    plan.holds_for_each_cell(sizeof(int32_t));
+    plan.makes({.name = "phase", .like = phase_column(0)});
     plan.describe(fmt::format(
         "Cell-cycle phases were called from scores for {} S and {} G2M genes, against {}.",
         s_genes_.size(), g2m_genes_.size(), scoring_.describe_controls(ctrl_size)));

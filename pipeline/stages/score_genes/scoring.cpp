@@ -10,7 +10,7 @@
 
 namespace scpipe::score {
 
-// Each gene's total over the cells, for a run of neighbouring stages that score the same values.
+// Each gene's total over the cells, for all the stages that score the same values.
 struct GeneTotals {
   Reading reading;
   std::vector<double> by_column;
@@ -20,10 +20,12 @@ namespace {
 
 class SumGenes final : public Step {
  public:
-  explicit SumGenes(GeneTotals& totals) : totals_(totals) {}
+  explicit SumGenes(std::shared_ptr<GeneTotals> totals) : totals_(std::move(totals)) {}
+
+  const std::shared_ptr<GeneTotals>& totals() const { return totals_; }
 
   std::vector<View> prepare(Analysis& analysis) override {
-    split_ = analysis.measured(totals_.reading).without_background();
+    split_ = analysis.measured(totals_->reading).without_background();
     sums_.emplace(analysis.backend, split_.rest.columns());
     return {split_.rest};
   }
@@ -33,15 +35,15 @@ class SumGenes final : public Step {
   }
 
   void finish(Analysis& analysis) override {
-    totals_.by_column = sums_->reduce();
+    totals_->by_column = sums_->reduce();
     const auto cells = static_cast<double>(analysis.count_cells(split_.rest));
     for (size_t column = 0; column < split_.background.size(); ++column) {
-      totals_.by_column[column] += cells * split_.background[column];
+      totals_->by_column[column] += cells * split_.background[column];
     }
   }
 
  private:
-  GeneTotals& totals_;
+  std::shared_ptr<GeneTotals> totals_;
   View::Split split_;
   std::optional<ExactSums> sums_;
 };
@@ -153,15 +155,14 @@ std::vector<std::filesystem::path> Scoring::inputs(std::vector<const GeneList*> 
 void Scoring::plan(Plan& plan) {
   pool_.plan(plan);
   values_.plan(plan);
-  const auto* earlier = std::any_cast<std::shared_ptr<GeneTotals>>(&plan.left_by_last_stage());
-  if (earlier != nullptr && (*earlier)->reading.reads_alike(values_.reading())) {
-    totals_ = *earlier;
-  } else {
-    totals_ = std::make_shared<GeneTotals>(GeneTotals{values_.reading()});
-    plan.add(std::make_unique<SumGenes>(*totals_),
-             {.visits = Schedule::Visits::matrix, .ends_pass = true});
+  const auto* earlier = plan.still_valid<SumGenes>();
+  if (earlier != nullptr && earlier->totals()->reading.reads_alike(values_.reading())) {
+    totals_ = earlier->totals();
+    return;
   }
-  plan.leave_for_next_stage(totals_);
+  totals_ = std::make_shared<GeneTotals>(GeneTotals{values_.reading()});
+  plan.add(std::make_unique<SumGenes>(totals_),
+           {.visits = Schedule::Visits::matrix, .ends_pass = true});
 }
 
 void Scoring::add_score(Plan& plan, const GeneList& list, const std::string& column,
@@ -169,8 +170,7 @@ void Scoring::add_score(Plan& plan, const GeneList& list, const std::string& col
   Request request{stage_, column, list, pool_, rule_, *totals_};
   request.rule.ctrl_size = ctrl_size;
   plan.add(std::make_unique<Score>(std::move(request)), {.visits = Schedule::Visits::matrix});
-  plan.forecast.add_obs(column, DType::f64);
-  plan.holds_for_each_cell(sizeof(double));
+  plan.makes_obs(column, DType::f64);
 }
 
 std::string Scoring::describe_controls(int64_t ctrl_size) const {

@@ -138,12 +138,9 @@ std::pair<size_t, Memory> next_wave(Analysis& analysis, std::span<const Sample> 
   std::vector<Memory> sending{{}};
   Memory scoring;
   for (const Sample& sample : rest) {
-    const Memory more = memory_to_send(sample, analysis);
-    const Memory sent{sending.back().host + more.host, sending.back().device + more.device};
-    const Memory needed = work.memory(sample);
-    scoring = {std::max(scoring.host, needed.host), std::max(scoring.device, needed.device)};
-    const Memory all{sent.host + scoring.host, sent.device + scoring.device};
-    if (analysis.store.how_many_fit(all) < 1 && sending.size() > 1) break;
+    const Memory sent = sending.back() + memory_to_send(sample, analysis);
+    scoring = scoring.at_least(work.memory(sample));
+    if (analysis.store.how_many_fit(sent + scoring) < 1 && sending.size() > 1) break;
     sending.push_back(sent);
   }
   const auto count = static_cast<size_t>(analysis.ranks.min(std::ssize(sending) - 1));

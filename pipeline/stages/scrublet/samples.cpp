@@ -138,12 +138,10 @@ void Samples::choose_genes(Analysis& analysis) {
   }
   if (counts.columns() == 0) return;
 
-  const Memory each = memory_for_each(analysis.all_genes());
-  const int64_t at_once = std::max<int64_t>(1, analysis.how_many_fit(each));
-  for (int64_t first = 0; first < std::ssize(all); first += at_once) {
-    const int64_t count = std::min(at_once, std::ssize(all) - first);
-    const auto room = analysis.store.reserve({count * each.host, count * each.device},
-                                             "scrublet's choice of genes");
+  const auto room = analysis.room_for(memory_for_each(analysis.all_genes()), 1, std::ssize(all),
+                                      "scrublet's choice of genes");
+  for (int64_t first = 0; first < std::ssize(all); first += room.count) {
+    const int64_t count = std::min(room.count, std::ssize(all) - first);
     log::debug("scrublet: choosing the genes of {} samples", count);
     choose_for_wave(analysis, *this, std::span(all).subspan(first, count));
   }

@@ -109,8 +109,7 @@ class Scrublet final : public Stage {
   }
 
   void plan(Plan& plan) override {
-    Forecast& forecast = plan.forecast;
-    plan.writes_uns("scrublet");
+    const Forecast& forecast = plan.forecast;
     const Reading counts = plan.values.counts("", Genes::all);
     if (!settings_.batch_key && forecast.library_key == "") {
       plan.mistake("",
@@ -119,10 +118,7 @@ class Scrublet final : public Stage {
     } else if (!settings_.batch_key) {
       settings_.batch_key = forecast.library_key;
     }
-    if (settings_.batch_key) {
-      plan.need_obs("batch_key", *settings_.batch_key);
-      plan.hints.sample_columns.push_back(*settings_.batch_key);
-    }
+    if (settings_.batch_key) plan.need_samples("batch_key", *settings_.batch_key);
     // The samples' sizes and variable genes aren't known yet; these are an ordinary sample's.
     const int64_t cells = std::clamp<int64_t>(forecast.most_cells, 1, 10'000);
     const int64_t genes = std::min<int64_t>(forecast.most_genes / 3, 2000);
@@ -134,13 +130,14 @@ class Scrublet final : public Stage {
       plan.works_alone_in(
           scoring_memory(std::max(forecast.most_cells, cells), genes, settings_, false));
     }
-    plan.holds_for_each_cell(sizeof(double) + 1 + kWorkingBytesForACell);
+    // Its sample, total and factor, and a pass's copies of them.
+    plan.holds_for_each_cell<int32_t, double, double>(2);
 
     plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
     plan.add(std::make_unique<FindDoublets>(settings_, counts),
              {.starts_pass = true, .ends_pass = true, .iterates = true});
-    forecast.add_obs("doublet_score", DType::f64);
-    forecast.add_obs("predicted_doublet", DType::boolean);
+    plan.makes({.name = "doublet_score", .like = column_of(DType::f64), .uns = "scrublet"});
+    plan.makes_obs("predicted_doublet", DType::boolean);
     plan.describe(fmt::format(
         "Doublets were scored{} by the method of Scrublet (Wolock et al. 2019), with an expected "
         "rate of {}, and called above {}.",
@@ -151,9 +148,6 @@ class Scrublet final : public Stage {
   }
 
  private:
-  // Its sample, total and factor, and a pass's copies of them.
-  static constexpr int64_t kWorkingBytesForACell = 44;
-
   Settings settings_;
   std::optional<double> stdev_doublet_rate_;
   std::optional<bool> verbose_;

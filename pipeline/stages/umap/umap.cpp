@@ -58,12 +58,9 @@ class Embed final : public Step {
     map.shape = {cells, dims_};
     analysis.obsm.set(settings_.obsm_key(), {std::move(map)});
 
-    Mapping parameters;
-    parameters.set("a", Element::scalar(curve.a)).set("b", Element::scalar(curve.b));
-    if (settings_.random_state != 0) {
-      parameters.set("random_state", Element::scalar(settings_.random_state));
-    }
-    analysis.uns.set(settings_.uns_key(), {Mapping().set("params", {std::move(parameters)})});
+    analysis.params(settings_.uns_key())
+        .set("a", Element::scalar(curve.a))
+        .set("b", Element::scalar(curve.b));
   }
 
  private:
@@ -174,11 +171,13 @@ class Umap final : public Stage {
     plan_start(plan);
     const int64_t row_bytes = settings_.n_components * static_cast<int64_t>(sizeof(float));
     plan.add(std::make_unique<Embed>(settings_), settings_.graph.plan(plan, 2 * row_bytes));
-    plan.holds_for_each_cell(row_bytes);
-    plan.forecast.obsm_widths[settings_.obsm_key()] = settings_.n_components;
-    plan.makes("obsm/" + settings_.obsm_key());
-    plan.writes_uns(settings_.uns_key());
-    plan.hints.embeddings.push_back(settings_.obsm_key());
+    Product map{.kind = Product::Kind::embedding,
+                .name = settings_.obsm_key(),
+                .width = settings_.n_components,
+                .uns = settings_.uns_key(),
+                .params = {"a", "b"}};
+    if (settings_.random_state != 0) map.params.emplace_back("random_state");  // as scanpy does
+    plan.makes(std::move(map));
     plan.describe(fmt::format(
         "The neighbour graph was laid out in {} dimensions by UMAP (McInnes et al. 2018), with {}.",
         settings_.n_components,
