@@ -8,6 +8,7 @@
 #include "core/file.hpp"
 #include "io/anndata/h5ad_shard.hpp"
 #include "io/feature_kinds.hpp"
+#include "io/hdf5/node.hpp"
 #include "io/parquet/parquet_shard.hpp"
 #include "io/tenx/h5_shard.hpp"
 #include "io/tenx/mtx_shard.hpp"
@@ -31,11 +32,11 @@ bool is_hdf5(const File& file) {
 }
 
 std::unique_ptr<Shard> open_hdf5(const std::filesystem::path& path, const ReadOptions& options) {
-  const hdf5::Node root = hdf5::Node::open_file(path);
-  if (is_h5ad(root)) return open_h5ad(root, options);
-  if (auto shard = tenx::open_h5(root, options)) return shard;
+  const tree::NodePtr root = hdf5::Node::open_file(path);
+  if (is_h5ad(*root)) return open_h5ad(*root, options);
+  if (auto shard = tenx::open_h5(*root, options)) return shard;
   constexpr size_t kMostListed = 8;
-  std::vector<std::string> names = root.names();
+  std::vector<std::string> names = root->names();
   names.resize(std::min(names.size(), kMostListed));
   throw UserError(
       "{} is an HDF5 file with [{}], but with neither the obs and var of h5ad nor a 10x matrix; "
@@ -54,6 +55,9 @@ std::unique_ptr<Shard> open_folder(const std::filesystem::path& path, const Read
 
 std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
                                        const ReadOptions& options) {
+  if (const auto held = options.in_memory.find(path); held != options.in_memory.end()) {
+    return tree::needing(path, [&] { return open_h5ad(*held->second, options); });
+  }
   std::error_code error;
   if (is_directory(path, error)) return open_folder(path, options);
   if (is_other(path, error)) {
@@ -62,7 +66,7 @@ std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
   const File file = File::open_to_read(path);
   if (file.size() == 0) throw UserError("{} is empty; copy or download it again", path.string());
   if (has_at(file, 0, "PAR1")) return open_parquet(path, options);
-  if (is_hdf5(file)) return hdf5::needing(path, [&] { return open_hdf5(path, options); });
+  if (is_hdf5(file)) return tree::needing(path, [&] { return open_hdf5(path, options); });
   if (tenx::is_mtx(path)) return tenx::open_mtx(path, options);
   if (has_at(file, 0, "\x1f\x8b")) {
     throw UserError("{} is gzipped, and is no mtx file; unpack it first", path.string());

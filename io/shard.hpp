@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,10 @@
 #include "core/range.hpp"
 
 namespace scpipe {
+
+namespace tree {
+class Node;
+}
 
 // How to read an input, from the config's `input` and `resources`.
 struct ReadOptions {
@@ -25,6 +30,8 @@ struct ReadOptions {
   Columns columns;
   std::filesystem::path scratch = "/tmp";
   int threads = 1;
+  // AnnData that the caller holds, by the names that stand for their paths.
+  std::map<std::filesystem::path, std::shared_ptr<const tree::Node>> in_memory;
 };
 
 // Consecutive rows that are read together. Blocks are made of whole granules.

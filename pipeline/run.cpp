@@ -6,6 +6,7 @@
 #include "core/log_output.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "io/hdf5/writer/file_sink.hpp"
 #include "kernels/backend/backend_choice.hpp"
 #include "pipeline/engine/executor.hpp"
 #include "pipeline/engine/memory_budget.hpp"
@@ -64,8 +65,12 @@ class Run : PlannedRun {
     const std::vector<std::filesystem::path> files = output_files();
     for (const std::filesystem::path& file : files) log::keep_file_apart_from(file);
     staging_.emplace(files, input_files, ranks, config.output.sync);
-    if (output)
-      output->open(*staging_, {config.output.gzip, threads_, config.resources.scratch}, ranks);
+    if (output) {
+      const auto staged = staging_->files_from(output->paths().front(), output->paths().size());
+      output->open(
+          hdf5_sink(staged, {config.output.gzip, threads_, config.resources.scratch}, ranks),
+          ranks);
+    }
     report_.emplace(config, ranks);
   }
 

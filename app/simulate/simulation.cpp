@@ -8,7 +8,8 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
-#include "io/anndata/writer/h5ad_writer.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
+#include "io/hdf5/writer/file_sink.hpp"
 #include "io/parquet/list_writer.hpp"
 #include "pipeline/machine/resources.hpp"
 
@@ -68,11 +69,11 @@ std::vector<fs::path> shard_paths(const std::string& pattern, int64_t shards) {
 }
 
 // The layout needs each row's length first, so cells are drawn twice and never held.
-void write_h5ad(const Model& model, const std::vector<fs::path>& paths, WriteOptions options,
-                Communicator& ranks) {
+void write_h5ad(const Model& model, const std::vector<fs::path>& paths,
+                output::WriteOptions options, Communicator& ranks) {
   const int threads = options.threads;
   output::Staging staging(paths, {}, ranks);
-  H5adWriter writer(staging.all_files(), std::move(options), ranks);
+  AnnDataWriter writer(hdf5_sink(staging.all_files(), std::move(options), ranks), ranks);
   const int64_t cells = model.shape().cells;
   const Range mine = part_of(cells, ranks.rank(), ranks.size());
   const auto step = static_cast<int64_t>(kDrawsPerTask / model.typical_draws()) + 1;
@@ -152,7 +153,7 @@ void write_simulation(const Request& request, Communicator& ranks) {
                             : fmt::format("{} files, {} to {}", paths.size(),
                                           paths.front().string(), paths.back().string());
   if (format == "h5ad") {
-    WriteOptions options{.gzip = request.gzip, .threads = threads};
+    output::WriteOptions options{.gzip = request.gzip, .threads = threads};
     if (const char* scratch = std::getenv("TMPDIR"); scratch != nullptr && *scratch != '\0') {
       options.scratch = scratch;
     }

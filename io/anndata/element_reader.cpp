@@ -5,14 +5,12 @@
 
 #include "core/limits.hpp"
 #include "io/anndata/frame_reader.hpp"
-#include "io/hdf5/dataset_reader.hpp"
-#include "io/hdf5/text_reader.hpp"
 
 namespace scpipe::h5ad {
 namespace {
 
-using hdf5::Node;
-using hdf5::StoredMatrix;
+using tree::Node;
+using tree::StoredMatrix;
 
 // "csr", "csc", or something else for a group that is no sparse matrix.
 std::string sparse_format(const Node& group) {
@@ -25,18 +23,18 @@ std::string sparse_format(const Node& group) {
 SparseArray read_compressed(const Node& group, const StoredMatrix& matrix, Range lines) {
   SparseArray part{.columns =
                        matrix.form == StoredMatrix::Form::csr ? matrix.columns : matrix.rows};
-  hdf5::DatasetReader(group.at("indptr")).integers({lines.begin, lines.end + 1}, part.offsets);
+  group.at("indptr")->open()->reader()->integers({lines.begin, lines.end + 1}, part.offsets);
   try {
-    hdf5::check_offsets(part.offsets, lines.begin, matrix);
+    tree::check_offsets(part.offsets, lines.begin, matrix);
   } catch (const BadRow& fault) {
-    hdf5::report_damage(matrix.path, fault.what());
+    tree::report_damage(matrix.path, fault.what());
   }
   const Range entries = lines.empty() ? Range{} : Range{part.offsets.front(), part.offsets.back()};
   for (int64_t& offset : part.offsets) offset = lines.empty() ? 0 : offset - entries.begin;
-  part.values = hdf5::read_numbers(group.at("data"), entries);
+  part.values = group.at("data")->read_numbers(entries);
   part.values.shape = {entries.size()};
   std::vector<int64_t> indices;
-  hdf5::DatasetReader(group.at("indices")).integers(entries, indices);
+  group.at("indices")->open()->reader()->integers(entries, indices);
   part.indices.reserve(indices.size());
   for (const int64_t index : indices) {
     if (index < 0 || index >= part.columns) {
@@ -91,7 +89,7 @@ class ElementReader {
     if (!sparse_format(node).empty()) return {read_sparse(node)};
     const std::string encoding = node.text("encoding-type");
     if (encoding == "dataframe" || node.has_attribute("_index")) {
-      const FrameReader frame(node, {});
+      const FrameReader frame(node.shared_from_this(), {});
       const Range rows = rows_of(node, frame.rows());
       Table table = frame.columns(rows, nullptr);
       table.index = frame.index(rows);
@@ -125,7 +123,7 @@ class ElementReader {
     Mapping mapping;
     for (const std::string& name : group.names()) {
       if (skipped_.contains(group.key() + "/" + name)) continue;
-      mapping.entries.push_back({name, read(group.at(name), depth + 1)});
+      mapping.entries.push_back({name, read(*group.at(name), depth + 1)});
     }
     return mapping;
   }
@@ -140,25 +138,25 @@ class ElementReader {
       }
       Records records;
       for (const std::string& name : dataset.names()) {
-        records.fields.set(name, read_column(dataset.at(name), rows));
+        records.fields.set(name, read_column(*dataset.at(name), rows));
       }
       return {std::move(records)};
     }
     if (dataset.type().is_text()) {
-      TextArray texts{dataset.shape(), hdf5::read_text(dataset, rows)};
+      TextArray texts{dataset.shape(), dataset.read_text(rows)};
       if (!texts.shape.empty()) texts.shape[0] = rows.size();
       return {std::move(texts)};
     }
     if (!dataset.type().labels.empty() && dataset.shape().size() == 1) {
       return {read_column(dataset, rows)};
     }
-    return {hdf5::read_numbers(dataset, rows)};
+    return {dataset.read_numbers(rows)};
   }
 
   SparseArray read_sparse(const Node& group) const {
     const StoredMatrix matrix = describe_matrix(group);
     // Nothing stored accounts for the rows of a CSC matrix, and each gets an offset here.
-    const int64_t most_rows = cut_ ? INT32_MAX : std::max(limits::kMostGenes, group.file().size);
+    const int64_t most_rows = cut_ ? INT32_MAX : std::max(limits::kMostGenes, group.file_bytes());
     if (matrix.rows > std::min<int64_t>(most_rows, INT32_MAX) || matrix.columns > INT32_MAX) {
       throw UnsupportedElement(
           fmt::format("{} is too large, at {} x {}", group.key(), matrix.rows, matrix.columns));

@@ -4,26 +4,24 @@
 #include <limits>
 #include <map>
 
-#include "io/hdf5/dataset_reader.hpp"
-#include "io/hdf5/text_reader.hpp"
-
 namespace scpipe::h5ad {
 namespace {
 
-using hdf5::Node;
+using tree::Node;
+using tree::NodePtr;
 
 constexpr std::string_view kCategoriesSuffix = "_categories";
 
 std::vector<int64_t> read_integers(const Node& list, Range rows) {
-  const Array numbers = hdf5::read_numbers(list, rows);
+  const Array numbers = list.read_numbers(rows);
   std::vector<int64_t> integers(numbers.size());
-  hdf5::to_integers(numbers.span(), integers.data());
+  tree::to_integers(numbers.span(), integers.data());
   return integers;
 }
 
 // R's libraries write logical vectors as FALSE, TRUE and NA, and factors by their levels.
 Column from_enumeration(const Node& list, Range rows) {
-  std::vector<hdf5::ValueType::Label> labels = list.type().labels;
+  std::vector<tree::ValueType::Label> labels = list.type().labels;
   std::sort(labels.begin(), labels.end(),
             [](const auto& a, const auto& b) { return a.value < b.value; });
   Strings names;
@@ -54,25 +52,25 @@ Column from_enumeration(const Node& list, Range rows) {
 }
 
 Column read_list(const Node& list, Range rows) {
-  const hdf5::ValueType& type = list.type();
+  const tree::ValueType& type = list.type();
   if (list.row_size() != 1) throw UnsupportedElement(list.key() + " has several values in a row");
-  if (type.is_text()) return Column::of_text(hdf5::read_text(list, rows));
+  if (type.is_text()) return Column::of_text(list.read_text(rows));
   if (!list.is_number()) throw UnsupportedElement(list.key() + " holds neither numbers nor text");
   if (!type.labels.empty()) return from_enumeration(list, rows);
-  Array values = hdf5::read_numbers(list, rows);
+  Array values = list.read_numbers(rows);
   values.shape = {rows.size()};
   return Column::numeric(std::move(values));
 }
 
 Column read_nullable(const Node& group, Range rows) {
-  const Node values = group.at("values");
-  Column column = read_list(values, rows);
-  const std::optional<Node> mask = group.find("mask");
+  const NodePtr values = group.at("values");
+  Column column = read_list(*values, rows);
+  const NodePtr mask = group.find("mask");
   if (!mask) return column;
-  if (mask->rows() != values.rows() || mask->row_size() != 1) {
+  if (mask->rows() != values->rows() || mask->row_size() != 1) {
     group.damaged("has a mask that doesn't fit its values");
   }
-  const Array marks = hdf5::read_numbers(*mask, rows);
+  const Array marks = mask->read_numbers(rows);
   column.missing.resize(rows.size());
   for (size_t row = 0; row < marks.size(); ++row) column.missing[row] |= marks.number(row) != 0;
   if (column.kind == Column::Kind::numeric && is_float(column.values.type)) {
@@ -102,15 +100,16 @@ Column read_nullable(const Node& group, Range rows) {
 Column read_categorical(const Node& codes, const Node& categories, const Node& flagged,
                         Range rows) {
   if (codes.row_size() != 1) throw UnsupportedElement(codes.key() + " has several values in a row");
-  const Node list = categories.is_group() ? categories.at("values") : categories;
-  Column levels = read_list(list, hdf5::all_rows(list));
+  const NodePtr list =
+      categories.is_group() ? categories.at("values") : categories.shared_from_this();
+  Column levels = read_list(*list, list->all_rows());
   if (levels.kind == Column::Kind::categorical) {
     throw UnsupportedElement(categories.key() + " is an enumeration");
   }
   levels.nullable = false;
   levels.missing.clear();
   Array narrow = Array::zeros(DType::i32, {rows.size()});
-  const Array stored = hdf5::read_numbers(codes, rows);
+  const Array stored = codes.read_numbers(rows);
   const auto count = static_cast<double>(levels.size());
   with_type(stored.type, [&](auto zero) {
     int32_t* next = narrow.as<int32_t>().data();
@@ -131,7 +130,7 @@ Column read_categorical(const Node& codes, const Node& categories, const Node& f
 void mark_missing_integers(const Node& list, Column& column) {
   constexpr int32_t kMissing = std::numeric_limits<int32_t>::min();
   if (column.kind != Column::Kind::numeric || column.values.type != DType::i32) return;
-  const Array all = hdf5::read_numbers(list, hdf5::all_rows(list));
+  const Array all = list.read_numbers(list.all_rows());
   const auto values = all.as<int32_t>();
   if (std::find(values.begin(), values.end(), kMissing) == values.end()) return;
   column.nullable = true;
@@ -157,8 +156,8 @@ int64_t column_rows(const Node& column) {
   const bool is_nullable =
       column.has("values") &&
       (column.has("mask") || column.text("encoding-type").starts_with("nullable-"));
-  if (is_nullable) return column.at("values").rows();
-  if (column.has("codes")) return column.at("codes").rows();
+  if (is_nullable) return column.at("values")->rows();
+  if (column.has("codes")) return column.at("codes")->rows();
   throw UnsupportedElement(fmt::format("{} has the encoding '{}', which is not that of a column",
                                        column.key(), column.text("encoding-type")));
 }
@@ -166,21 +165,21 @@ int64_t column_rows(const Node& column) {
 Column read_column(const Node& column, Range rows) {
   if (!column.is_group()) return read_list(column, rows);
   if (!column.has("codes")) return read_nullable(column, rows);
-  return read_categorical(column.at("codes"), column.at("categories"), column, rows);
+  return read_categorical(*column.at("codes"), *column.at("categories"), column, rows);
 }
 
-FrameReader::FrameReader(Node frame, Dialect dialect)
+FrameReader::FrameReader(NodePtr frame, Dialect dialect)
     : frame_(std::move(frame)), dialect_(std::move(dialect)) {
-  if (!frame_.is_group() && !(frame_.is_records() && frame_.shape().size() == 1)) {
-    throw UnsupportedElement(frame_.key() + " is not a data frame");
+  if (!frame_->is_group() && !(frame_->is_records() && frame_->shape().size() == 1)) {
+    throw UnsupportedElement(frame_->key() + " is not a data frame");
   }
-  index_key_ = find_index(frame_);
+  index_key_ = find_index(*frame_);
   if (!index_key_.empty()) {
-    const Node index = frame_.at(index_key_);
-    rows_ = column_rows(index);
-    if (!index.is_group()) index.check_claim();
+    const NodePtr index = frame_->at(index_key_);
+    rows_ = column_rows(*index);
+    if (!index->is_group()) index->check_claim();
   } else if (const std::vector<std::string> names = column_names(); !names.empty()) {
-    rows_ = column_rows(frame_.at(names[0]));
+    rows_ = column_rows(*frame_->at(names[0]));
   }
 }
 
@@ -200,7 +199,7 @@ Table FrameReader::columns(Range rows, std::vector<std::string>* left_out) const
   Table table;
   const bool is_unnamed =
       index_key_ == "_index" ||
-      (frame_.is_records() &&
+      (frame_->is_records() &&
        (index_key_ == "index" || index_key_ == "obs_names" || index_key_ == "var_names"));
   if (!is_unnamed) table.index_name = index_key_;
   for (const std::string& name : column_names()) {
@@ -220,8 +219,8 @@ std::optional<Column> FrameReader::find(const std::string& name) const {
 }
 
 std::vector<std::string> FrameReader::column_names() const {
-  const bool is_listed = frame_.has_attribute("column-order");
-  std::vector<std::string> names = is_listed ? frame_.texts("column-order") : frame_.names();
+  const bool is_listed = frame_->has_attribute("column-order");
+  std::vector<std::string> names = is_listed ? frame_->texts("column-order") : frame_->names();
   // A named index that is also listed is a column too.
   std::erase_if(names, [&](const std::string& name) {
     return name == "__categories" || (name == index_key_ && (!is_listed || name == "_index"));
@@ -230,31 +229,31 @@ std::vector<std::string> FrameReader::column_names() const {
 }
 
 bool FrameReader::has_categories_apart(const std::string& name) const {
-  if (!frame_.is_records() || !frame_.has(name) || !dialect_.categories) return false;
+  if (!frame_->is_records() || !frame_->has(name) || !dialect_.categories) return false;
   const auto categories = dialect_.categories->find(name + std::string(kCategoriesSuffix));
-  const Node codes = frame_.at(name);
-  if (!categories || categories->is_group() || !codes.is_number() ||
-      is_float(codes.type().number)) {
+  const NodePtr codes = frame_->at(name);
+  if (!categories || categories->is_group() || !codes->is_number() ||
+      is_float(codes->type().number)) {
     return false;
   }
   // obs and var share these keys, so the categories may be those of the other's column.
-  const std::vector<int64_t> all = read_integers(codes, hdf5::all_rows(codes));
+  const std::vector<int64_t> all = read_integers(*codes, codes->all_rows());
   return all.empty() || *std::max_element(all.begin(), all.end()) < categories->rows();
 }
 
 Column FrameReader::column(const std::string& name, Range rows) const {
-  const std::optional<Node> node = frame_.find(name);
-  if (!node) throw UnsupportedElement(frame_.key() + " lists it, but doesn't hold it");
+  const NodePtr node = frame_->find(name);
+  if (!node) throw UnsupportedElement(frame_->key() + " lists it, but doesn't hold it");
   if (const int64_t length = column_rows(*node); length != rows_) {
-    node->damaged(fmt::format("has {} rows, but {} has {}", length, frame_.key(), rows_));
+    node->damaged(fmt::format("has {} rows, but {} has {}", length, frame_->key(), rows_));
   }
   if (node->is_number()) {
     if (has_categories_apart(name)) {
-      const Node categories = dialect_.categories->at(name + std::string(kCategoriesSuffix));
-      return read_categorical(*node, categories, categories, rows);
+      const NodePtr categories = dialect_.categories->at(name + std::string(kCategoriesSuffix));
+      return read_categorical(*node, *categories, *categories, rows);
     }
     // By name, since R's writers leave out the attribute that refers to them.
-    if (const auto categories = frame_.find("__categories/" + name)) {
+    if (const auto categories = frame_->find("__categories/" + name)) {
       return read_categorical(*node, *categories, *categories, rows);
     }
   }

@@ -1,25 +1,25 @@
 #pragma once
 
 #include "core/table.hpp"
-#include "io/hdf5/node.hpp"
+#include "io/tree/node.hpp"
 
 namespace scpipe::h5ad {
 
 // The rows of a column in any of AnnData's encodings: a list, or a group of lists.
-int64_t column_rows(const hdf5::Node& column);
-Column read_column(const hdf5::Node& column, Range rows);
+int64_t column_rows(const tree::Node& column);
+Column read_column(const tree::Node& column, Range rows);
 
 // A data frame: a group of columns or, before anndata 0.7, a list of records.
 class FrameReader {
  public:
   struct Dialect {
     // For records: the group that has the categories of a field as NAME_categories.
-    std::optional<hdf5::Node> categories;
+    tree::NodePtr categories;
     // Written by R, whose missing integer is the least 32-bit one.
     bool from_r = false;
   };
 
-  FrameReader(hdf5::Node frame, Dialect dialect);
+  FrameReader(tree::NodePtr frame, Dialect dialect);
 
   int64_t rows() const { return rows_; }
   // Row numbers, if the frame has no index.
@@ -36,7 +36,7 @@ class FrameReader {
   std::vector<std::string> column_names() const;
   Column column(const std::string& name, Range rows) const;
 
-  hdf5::Node frame_;
+  tree::NodePtr frame_;
   Dialect dialect_;
   std::string index_key_;  // empty if there is no index
   int64_t rows_ = 0;

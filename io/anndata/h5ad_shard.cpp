@@ -16,8 +16,9 @@ namespace scpipe {
 namespace {
 
 using h5ad::FrameReader;
-using hdf5::Node;
-using hdf5::StoredMatrix;
+using tree::Node;
+using tree::NodePtr;
+using tree::StoredMatrix;
 
 // Where today's keys are in a file of any age.
 class Contents {
@@ -34,9 +35,9 @@ class Contents {
     }
     if (root.has_attribute("encoding-type")) return;
     move_neighbours(root);
-    const Node var = root.at("var");
-    from_r_ = var.is_group() && !var.has_attribute("encoding-type");
-    if (var.is_records()) hide_categories(root);
+    const NodePtr var = root.at("var");
+    from_r_ = var->is_group() && !var->has_attribute("encoding-type");
+    if (var->is_records()) hide_categories(root);
   }
 
   const std::map<std::string, std::string>& places() const { return places_; }
@@ -47,11 +48,11 @@ class Contents {
   // `key` is "obs", "var" or "raw/var".
   FrameReader frame(const Node& root, const std::string& key) const {
     const bool is_raw = key == "raw/var";
-    Node node = root.at(is_raw ? raw_prefix_ + "var" : key);
+    NodePtr node = root.at(is_raw ? raw_prefix_ + "var" : key);
     FrameReader::Dialect dialect{.from_r = from_r_};
-    if (node.is_records()) {
+    if (node->is_records()) {
       dialect.categories = root.find(is_raw ? "raw.cat" : "uns");
-      if (!dialect.categories && !is_raw) dialect.categories = root;
+      if (!dialect.categories && !is_raw) dialect.categories = root.shared_from_this();
     }
     return {std::move(node), std::move(dialect)};
   }
@@ -60,7 +61,7 @@ class Contents {
   // What can't be opened is listed too, so that asking for it tells why.
   static bool holds_something(const Node& root, const std::string& path) {
     try {
-      const std::optional<Node> node = root.find(path);
+      const NodePtr node = root.find(path);
       return node && !h5ad::is_none(*node);
     } catch (const UnsupportedElement&) {
       return true;
@@ -69,7 +70,7 @@ class Contents {
 
   void add_members(const Node& root, const std::string& path, const std::string& key) {
     try {
-      const std::optional<Node> group = root.find(path);
+      const NodePtr group = root.find(path);
       if (!group) return;
       for (const std::string& name : group->names()) {
         places_[fmt::format("{}/{}", key, name)] = fmt::format("{}/{}", path, name);
@@ -100,7 +101,7 @@ class Contents {
     }
     for (const char* key : {"obs", "var"}) {
       const FrameReader records = frame(root, key);
-      for (const std::string& name : root.at(key).names()) {
+      for (const std::string& name : root.at(key)->names()) {
         const auto place = places_.find("uns/" + name + "_categories");
         if (place != places_.end() && records.has_categories_apart(name)) places_.erase(place);
       }
@@ -117,7 +118,9 @@ class Contents {
 class H5adShard final : public Shard {
  public:
   H5adShard(const Node& root, ReadOptions options)
-      : path_(root.file().path),
+      : path_(root.path()),
+        open_(root.opener()),
+        is_file_(root.file_bytes() > 0),
         options_(std::move(options)),
         contents_(std::make_shared<const Contents>(root)),
         cells_(contents_->frame(root, "obs").rows()) {
@@ -128,26 +131,26 @@ class H5adShard final : public Shard {
     if (matrix_key_.empty()) return;
     StoredMatrix stored = describe(root, matrix_key_);
     format_ += ", " + stored.description();
-    matrix_ = hdf5::open_matrix(std::move(stored), options_);
+    matrix_ = tree::open_matrix(std::move(stored), options_);
   }
 
   std::string format() const override { return format_; }
-  std::vector<std::filesystem::path> files() const override { return {path_}; }
+  std::vector<std::filesystem::path> files() const override { return {is_file_ ? 1U : 0U, path_}; }
   int64_t cells() const override { return cells_; }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }
   std::string matrix_key() const override { return matrix_key_; }
 
   Table var() override {
-    return hdf5::needing(path_, [&] { return genes(matrix_key_ == "raw" ? "raw/var" : "var"); });
+    return tree::needing(path_, [&] { return genes(matrix_key_ == "raw" ? "raw/var" : "var"); });
   }
 
   Table obs(Range rows) override {
-    return hdf5::needing(path_, [&] { return columns(contents_->frame(open(), "obs"), rows); });
+    return tree::needing(path_, [&] { return columns(contents_->frame(*open_(), "obs"), rows); });
   }
 
   Strings cell_names(Range rows) override {
     Strings names =
-        hdf5::needing(path_, [&] { return contents_->frame(open(), "obs").index(rows); });
+        tree::needing(path_, [&] { return contents_->frame(*open_(), "obs").index(rows); });
     check_name_lengths(names, "cell", path_);
     return names;
   }
@@ -161,7 +164,8 @@ class H5adShard final : public Shard {
   }
 
   std::shared_ptr<MatrixSource> other_matrix(const std::string& key) override {
-    return hdf5::reading(path_, [&] { return hdf5::open_matrix(describe(open(), key), options_); });
+    return tree::reading(path_,
+                         [&] { return tree::open_matrix(describe(*open_(), key), options_); });
   }
 
   // It hands them over, since thousands of shards may be open.
@@ -171,26 +175,26 @@ class H5adShard final : public Shard {
 
   std::shared_ptr<MatrixSource> some_columns(const std::string& key,
                                              const ColumnNumbers& numbers) override {
-    return hdf5::reading(path_, [&] {
-      StoredMatrix stored = describe(open(), key);
+    return tree::reading(path_, [&] {
+      StoredMatrix stored = describe(*open_(), key);
       stored.kept_columns = numbers;
-      return hdf5::open_matrix(std::move(stored), options_);
+      return tree::open_matrix(std::move(stored), options_);
     });
   }
 
   Element other_rows(const std::string& key, Range rows) override {
-    return hdf5::reading(path_,
-                         [&] { return h5ad::read_element_rows(node(open(), key), rows, cells_); });
+    return tree::reading(
+        path_, [&] { return h5ad::read_element_rows(*node(*open_(), key), rows, cells_); });
   }
 
   Element other_element(const std::string& key) override {
-    return hdf5::reading(path_, [&]() -> Element {
+    return tree::reading(path_, [&]() -> Element {
       if (key == "var" || key == "raw/var") return {genes(key)};
-      const Node root = open();
-      if (key.starts_with("uns/")) return h5ad::read_element(node(root, key), contents_->moved());
+      const NodePtr root = open_();
+      if (key.starts_with("uns/")) return h5ad::read_element(*node(*root, key), contents_->moved());
       const int64_t rows =
-          contents_->frame(root, key.starts_with("raw/") ? "raw/var" : "var").rows();
-      return h5ad::read_element_rows(node(root, key), {0, rows}, rows);
+          contents_->frame(*root, key.starts_with("raw/") ? "raw/var" : "var").rows();
+      return h5ad::read_element_rows(*node(*root, key), {0, rows}, rows);
     });
   }
 
@@ -200,15 +204,13 @@ class H5adShard final : public Shard {
   }
 
  private:
-  Node open() const { return Node::open_file(path_); }
-
-  Node node(const Node& root, const std::string& key) const {
+  NodePtr node(const Node& root, const std::string& key) const {
     const auto place = contents_->places().find(key);
     if (place != contents_->places().end()) return root.at(place->second);
     // Deeper in uns, a key is its own path.
-    std::optional<Node> found = key.starts_with("uns/") ? root.find(key) : std::nullopt;
+    NodePtr found = key.starts_with("uns/") ? root.find(key) : nullptr;
     if (!found) throw UnsupportedElement("the file has no " + key);
-    return std::move(*found);
+    return found;
   }
 
   std::optional<Column> read_types(const Node& root, const std::string& key) const {
@@ -245,7 +247,7 @@ class H5adShard final : public Shard {
   }
 
   StoredMatrix describe(const Node& root, const std::string& key) const {
-    StoredMatrix matrix = h5ad::describe_matrix(node(root, key));
+    StoredMatrix matrix = h5ad::describe_matrix(*node(root, key));
     const char* var_key = key == "raw" ? "raw/var" : "var";
     int64_t columns = key.starts_with("obsm/") ? matrix.columns : cells_;
     if (is_matrix_key(key)) columns = contents_->frame(root, var_key).rows();
@@ -257,14 +259,14 @@ class H5adShard final : public Shard {
                       matrix.columns, var_key, cells_, columns,
                       is_transposed ? "save it with cells as rows" : "write the file anew"));
     }
-    matrix.cell_name = [path = path_, contents = contents_](int64_t row) {
-      return std::string(contents->frame(Node::open_file(path), "obs").index({row, row + 1})[0]);
+    matrix.cell_name = [open = open_, contents = contents_](int64_t row) {
+      return std::string(contents->frame(*open(), "obs").index({row, row + 1})[0]);
     };
     return matrix;
   }
 
   Table genes(const std::string& key) {
-    const FrameReader frame = contents_->frame(open(), key);
+    const FrameReader frame = contents_->frame(*open_(), key);
     check_gene_count(frame.rows(), path_);
     Table table = columns(frame, {0, frame.rows()});
     table.index = frame.index({0, frame.rows()});
@@ -288,10 +290,12 @@ class H5adShard final : public Shard {
   }
 
   std::filesystem::path path_;
+  tree::Opener open_;
+  bool is_file_;
   ReadOptions options_;
   std::shared_ptr<const Contents> contents_;
   int64_t cells_;
-  std::string format_ = "h5ad";
+  std::string format_ = is_file_ ? "h5ad" : "in memory";
   std::string matrix_key_;
   std::shared_ptr<MatrixSource> matrix_;
   std::optional<Column> types_, raw_types_;

@@ -1,7 +1,6 @@
-#include "io/hdf5/dataset_reader.hpp"
-
 #include <algorithm>
 
+#include "io/hdf5/storage.hpp"
 #include "io/shard_checks.hpp"
 
 namespace scpipe::hdf5 {
@@ -16,10 +15,32 @@ Range overlap(Range range, int64_t begin, int64_t length) {
   return {std::max(range.begin, begin), std::min(range.end, begin + length)};
 }
 
-}  // namespace
+// Reads one dataset on one thread, without the lock wherever its storage allows.
+class DatasetReader final : public tree::ArrayReader {
+ public:
+  explicit DatasetReader(std::shared_ptr<const Storage> storage);
+
+  void read(Range rows, Range columns, std::byte* values) override;
+
+ private:
+  // Returns false where only HDF5 can give the values.
+  bool read_directly(Range rows, Range columns, std::byte* values);
+  bool read_from_chunk(int64_t down, int64_t across, Range rows, Range columns, std::byte* values);
+  const std::byte* decoded_chunk(int64_t down, int64_t across);
+  bool decode(int64_t down, int64_t across, Buffer& into);
+
+  std::shared_ptr<const Storage> storage_;
+  File file_;
+  ChunkDecoder decoder_;
+  Buffer stored_;
+  std::shared_ptr<Buffer> decoded_;
+  int64_t decoded_index_ = -1;
+};
 
 DatasetReader::DatasetReader(std::shared_ptr<const Storage> storage)
-    : storage_(std::move(storage)), file_(File::open_to_read(storage_->path)) {}
+    : ArrayReader(storage->type, storage->columns),
+      storage_(std::move(storage)),
+      file_(File::open_to_read(storage_->path)) {}
 
 void DatasetReader::read(Range rows, Range columns, std::byte* values) {
   if (rows.empty() || columns.empty() || read_directly(rows, columns, values)) return;
@@ -27,21 +48,8 @@ void DatasetReader::read(Range rows, Range columns, std::byte* values) {
   const int64_t step = std::max<int64_t>(kBytesPerTurn / row_bytes, 1);
   const Range cut = columns.size() == storage_->columns ? Range{} : columns;
   for (int64_t row = rows.begin; row < rows.end; row += step) {
-    storage_->node.value().read(overlap(rows, row, step), cut,
-                                values + (row - rows.begin) * row_bytes);
+    storage_->node->read(overlap(rows, row, step), cut, values + (row - rows.begin) * row_bytes);
   }
-}
-
-TypedSpan DatasetReader::numbers(Range rows) {
-  const size_t count = rows.size() * storage_->columns;
-  read(rows, {0, storage_->columns}, numbers_.room_for(count * storage_->value_bytes));
-  return {numbers_.data(), count, storage_->type};
-}
-
-void DatasetReader::integers(Range rows, std::vector<int64_t>& integers) {
-  const TypedSpan stored = numbers(rows);
-  integers.resize(stored.size);
-  to_integers(stored, integers.data());
 }
 
 bool DatasetReader::read_directly(Range rows, Range columns, std::byte* values) {
@@ -153,18 +161,11 @@ bool DatasetReader::decode(int64_t down, int64_t across, Buffer& into) {
   return true;
 }
 
-Array read_numbers(const Node& dataset, Range rows) {
-  if (!dataset.is_number()) throw UnsupportedElement(dataset.key() + " doesn't hold numbers");
-  dataset.check_claim();
-  std::vector<int64_t> shape = dataset.shape();
-  if (!shape.empty()) shape[0] = rows.size();
-  Array array = Array::zeros(dataset.type().number, std::move(shape));
-  if (array.bytes.empty()) return array;
-  DatasetReader(dataset).read(rows, {0, dataset.row_size()}, array.bytes.data());
-  if (array.type == DType::boolean) {
-    for (uint8_t& value : array.as<uint8_t>()) value = value != 0 ? 1 : 0;
-  }
-  return array;
+}  // namespace
+
+std::unique_ptr<tree::ArrayReader> Storage::reader() const {
+  return std::make_unique<DatasetReader>(
+      std::static_pointer_cast<const Storage>(shared_from_this()));
 }
 
 }  // namespace scpipe::hdf5

@@ -7,18 +7,18 @@
 #include <string_view>
 #include <utility>
 
+#include "io/tree/node.hpp"
+
 namespace scpipe::hdf5 {
 
 // HDF5 is not thread-safe: hold this around every call, and only briefly, since reading and writing
 // go on at the same time.
 std::unique_lock<std::recursive_mutex> lock();
 
-// A failed call, with the innermost cause that HDF5 gives. Readers and writers add the file's name.
-class Failure : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+using tree::Failure;
+using tree::report_damage;
 
+// Throws the innermost cause that HDF5 gives.
 [[noreturn]] void fail(std::string_view doing);
 
 // Passes on an id, status or size unless it is negative.

@@ -5,6 +5,7 @@
 
 #include "core/log.hpp"
 #include "io/hdf5/heap_reader.hpp"
+#include "io/hdf5/storage.hpp"
 
 namespace scpipe::hdf5 {
 namespace {
@@ -64,12 +65,7 @@ struct Attribute {
 
 }  // namespace
 
-void report_damage(const std::filesystem::path& path, std::string_view fault) {
-  throw UserError("{} is damaged: {}; copy or download it again, or write it anew", path.string(),
-                  fault);
-}
-
-Node Node::open_file(const std::filesystem::path& path) {
+tree::NodePtr Node::open_file(const std::filesystem::path& path) {
   File bytes = File::open_to_read(path);
   const int64_t size = bytes.size();
   const auto guard = lock();
@@ -85,9 +81,9 @@ Node Node::open_file(const std::filesystem::path& path) {
     throw UserError("{} has addresses of more than 64 bits; save it again", path.string());
   }
 
-  Node root;
-  root.object_ = std::make_shared<Handle>(H5Gopen2(file->handle, "/", H5P_DEFAULT), "open /");
-  root.file_ = std::move(file);
+  const auto root = std::make_shared<Node>();
+  root->object_ = std::make_shared<Handle>(H5Gopen2(file->handle, "/", H5P_DEFAULT), "open /");
+  root->file_ = std::move(file);
   return root;
 }
 
@@ -101,35 +97,25 @@ std::vector<std::string> Node::names() const {
     };
     checked(H5Literate(id(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names), "list /" + key_);
   } else if (is_records()) {
-    const int count = checked(H5Tget_nmembers(type_->memory), "list /" + key_);
-    for (int index = 0; index < count; ++index) names.push_back(member_name(type_->memory, index));
+    const int count = checked(H5Tget_nmembers(stored_type().memory), "list /" + key_);
+    for (int index = 0; index < count; ++index)
+      names.push_back(member_name(stored_type().memory, index));
   }
   return names;
 }
 
 bool Node::has(const std::string& name) const {
   const auto guard = lock();
-  if (is_records()) return !is_field() && H5Tget_member_index(type_->memory, name.c_str()) >= 0;
+  if (is_records())
+    return !is_field() && H5Tget_member_index(stored_type().memory, name.c_str()) >= 0;
   if (!is_group() || name.empty() || name == "." || name.find('/') != name.npos) return false;
   return checked(H5Lexists(id(), name.c_str(), H5P_DEFAULT), "list /" + key_) > 0;
 }
 
-std::optional<Node> Node::find(const std::string& path) const {
-  if (is_records()) return field(path);
-  const size_t slash = path.find('/');
-  std::optional<Node> first = member(path.substr(0, slash));
-  return first && slash != path.npos ? first->find(path.substr(slash + 1)) : first;
-}
-
-Node Node::at(const std::string& path) const {
-  std::optional<Node> node = find(path);
-  if (!node) refuse(fmt::format("has no '{}'; the file is incomplete, so write it anew", path));
-  return *std::move(node);
-}
-
-std::optional<Node> Node::member(const std::string& name) const {
+tree::NodePtr Node::member(const std::string& name) const {
   const auto guard = lock();
-  if (!has(name)) return std::nullopt;
+  if (!has(name)) return nullptr;
+  if (is_records()) return field(name);
   Node node;
   node.file_ = file_;
   node.key_ = key_.empty() ? name : key_ + "/" + name;
@@ -163,7 +149,7 @@ std::optional<Node> Node::member(const std::string& name) const {
   } else if (kind != H5I_GROUP) {
     throw UnsupportedElement(node.key_ + " is neither a group nor a dataset");
   }
-  return node;
+  return std::make_shared<Node>(std::move(node));
 }
 
 void Node::describe_dataset() {
@@ -199,7 +185,7 @@ void Node::describe_dataset() {
 
 // Makes sure that no product of the dimensions overflows.
 void Node::check_shape() const {
-  auto bytes = static_cast<double>(std::max<size_t>(type_->size, 1));
+  auto bytes = static_cast<double>(std::max<size_t>(stored_type().size, 1));
   for (const int64_t length : shape_) {
     bytes *= std::max(1.0, static_cast<double>(static_cast<uint64_t>(length)));
   }
@@ -228,13 +214,12 @@ void Node::describe_filters(hid_t creation) {
   }
 }
 
-std::optional<Node> Node::field(const std::string& name) const {
-  const auto guard = lock();
-  if (!has(name)) return std::nullopt;
+tree::NodePtr Node::field(const std::string& name) const {
   Node node = *this;
   node.key_ = key_ + "/" + name;
   const std::string doing = "open " + node.key_;
-  Handle stored(H5Tget_member_type(type_->memory, H5Tget_member_index(type_->memory, name.c_str())),
+  Handle stored(H5Tget_member_type(stored_type().memory,
+                                   H5Tget_member_index(stored_type().memory, name.c_str())),
                 doing);
   Dimensions dimensions{};
   int rank = 0;
@@ -249,12 +234,12 @@ std::optional<Node> Node::field(const std::string& name) const {
   }
   node.check_shape();
 
-  const hid_t value = node.type_->memory;
+  const hid_t value = node.stored_type().memory;
   const Handle member(rank > 0 ? H5Tarray_create2(value, rank, dimensions.data()) : H5Tcopy(value),
                       doing);
   node.field_type_ = std::make_shared<Handle>(H5Tcreate(H5T_COMPOUND, H5Tget_size(member)), doing);
   checked(H5Tinsert(*node.field_type_, name.c_str(), 0, member), doing);
-  return node;
+  return std::make_shared<Node>(std::move(node));
 }
 
 bool Node::has_attribute(const char* name) const {
@@ -272,16 +257,11 @@ std::vector<std::string> Node::texts(const char* attribute) const {
   checked(H5Aread(stored.handle, stored.type.memory, values.data()), stored.doing);
   HeapReader heap(*this);
   for (size_t at = 0; at < values.size(); at += width) {
-    texts.emplace_back(stored.type.kind == ValueType::Kind::variable_text
+    texts.emplace_back(stored.type.is_in_heap
                            ? heap.text(values.data() + at)
                            : unpadded({values.as<char>() + at, width}, stored.type));
   }
   return texts;
-}
-
-std::string Node::text(const char* attribute) const {
-  const std::vector<std::string> all = texts(attribute);
-  return all.empty() ? std::string() : all.front();
 }
 
 std::vector<int64_t> Node::integers(const char* attribute) const {
@@ -291,19 +271,8 @@ std::vector<int64_t> Node::integers(const char* attribute) const {
   Array values = Array::zeros(stored.type.number, {static_cast<int64_t>(stored.count)});
   checked(H5Aread(stored.handle, stored.type.memory, values.bytes.data()), stored.doing);
   std::vector<int64_t> integers(stored.count);
-  to_integers(values.span(), integers.data());
+  tree::to_integers(values.span(), integers.data());
   return integers;
-}
-
-const ValueType& Node::type() const {
-  if (is_group()) throw UnsupportedElement(key_ + " is a group where an array belongs");
-  return *type_;
-}
-
-int64_t Node::row_size() const {
-  int64_t size = 1;
-  for (size_t axis = 1; axis < shape_.size(); ++axis) size *= shape_[axis];
-  return size;
 }
 
 std::string Node::compression() const {
@@ -313,9 +282,13 @@ std::string Node::compression() const {
   return {};
 }
 
+std::shared_ptr<const tree::OpenArray> Node::open() const {
+  return std::make_shared<Storage>(*this);
+}
+
 void Node::check_claim() const {
   constexpr int64_t kHarmless = 16 << 20;
-  const int64_t claimed = rows() * row_size() * static_cast<int64_t>(type().size);
+  const int64_t claimed = rows() * row_size() * static_cast<int64_t>(stored_type().size);
   if (claimed <= std::max(kHarmless, file_->size)) return;
   // Conversion widens a value at most twice, and deflate shrinks at most 1,032 times.
   double ratio = 2;
@@ -352,18 +325,9 @@ void Node::read(Range rows, Range columns, void* values) const {
   }
   const Handle memory(rank > 0 ? H5Screate_simple(rank, count.data(), nullptr) : H5Scopy(space),
                       doing);
-  checked(
-      H5Dread(id(), is_field() ? *field_type_ : type().memory, memory, space, H5P_DEFAULT, values),
-      doing);
-}
-
-void Node::refuse(std::string_view fault) const {
-  if (key_.empty()) throw UserError("{} {}", file_->path.string(), fault);
-  throw UserError("{}: {} {}", file_->path.string(), key_, fault);
-}
-
-void Node::damaged(std::string_view fault) const {
-  report_damage(file_->path, fmt::format("{} {}", key_.empty() ? "its root" : key_, fault));
+  checked(H5Dread(id(), is_field() ? *field_type_ : stored_type().memory, memory, space,
+                  H5P_DEFAULT, values),
+          doing);
 }
 
 }  // namespace scpipe::hdf5

@@ -104,7 +104,7 @@ Storage::Access find_chunks(const Node& /*dataset*/, Storage& /*storage*/) {
 #endif
 
 Storage::Access find_bytes(const Node& dataset, Storage& storage) {
-  if (std::endian::native != std::endian::little || !dataset.type().as_stored ||
+  if (std::endian::native != std::endian::little || !dataset.stored_type().as_stored ||
       dataset.is_field() || dataset.shape().empty() || storage.rows * storage.columns == 0) {
     return Storage::Access::library;
   }
@@ -146,14 +146,14 @@ Storage::Storage(const Node& dataset)
     : path(dataset.file().path),
       key(dataset.key()),
       type(dataset.type().number),
-      value_bytes(dataset.type().size),
+      value_bytes(dataset.stored_type().size),
       rows(dataset.rows()),
       columns(dataset.row_size()),
       filters(dataset.filters()) {
   access = find_bytes(dataset, *this);
   const auto unwritten = [](const Chunk& chunk) { return chunk.bytes == 0; };
   if (access == Access::library || std::any_of(chunks.begin(), chunks.end(), unwritten)) {
-    node = dataset;
+    node = std::static_pointer_cast<const Node>(dataset.shared_from_this());
   }
 }
 

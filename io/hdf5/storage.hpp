@@ -9,7 +9,7 @@ namespace scpipe::hdf5 {
 
 // Where a dataset's bytes lie in its file, as HDF5 told once, so that any thread can read them
 // without the lock. The dataset is seen as rows × columns, in a grid of chunks.
-struct Storage {
+struct Storage final : tree::OpenArray {
   enum class Access : uint8_t {
     library,     // only HDF5 can read it
     contiguous,  // at `address`
@@ -22,6 +22,7 @@ struct Storage {
   };
 
   explicit Storage(const Node& dataset);
+  std::unique_ptr<tree::ArrayReader> reader() const override;
 
   size_t chunk_bytes() const { return chunk_rows * chunk_columns * value_bytes; }
   int64_t chunks_across() const { return divide_up(columns, chunk_columns); }
@@ -37,7 +38,7 @@ struct Storage {
   int64_t address = 0;
   std::vector<Chunk> chunks;  // in C order
   // The dataset, where reading it takes HDF5's help.
-  std::optional<Node> node;
+  std::shared_ptr<const Node> node;
 
   // Decoded chunks that are too large for each reader to have its own copy.
   mutable std::mutex large_chunks_mutex;

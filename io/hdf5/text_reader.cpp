@@ -1,38 +1,35 @@
-#include "io/hdf5/text_reader.hpp"
 
 #include <algorithm>
 
-#include "io/hdf5/dataset_reader.hpp"
 #include "io/hdf5/heap_reader.hpp"
 
 namespace scpipe::hdf5 {
 
-Strings read_text(const Node& dataset, Range rows) {
-  const ValueType& type = dataset.type();
-  if (!type.is_text()) throw UnsupportedElement(dataset.key() + " doesn't hold text");
-  dataset.check_claim();
+Strings Node::read_text(Range rows) const {
+  const ValueType& type = stored_type();
+  if (!type.is_text()) throw UnsupportedElement(key() + " doesn't hold text");
+  check_claim();
   Strings strings;
-  const Range columns{0, dataset.row_size()};
+  const Range columns{0, row_size()};
   if (rows.empty() || columns.empty()) return strings;
 
   constexpr int64_t kSliceBytes = 1 << 19;  // 32,768 references to the heap
   const int64_t step =
       std::max<int64_t>(kSliceBytes / static_cast<int64_t>(columns.size() * type.size), 1);
-  const bool in_heap = type.kind == ValueType::Kind::variable_text;
   // Strings in the heap are not compressed, though a writer may refer to one many times.
-  const size_t most_characters = 64 * dataset.file().size + (64 << 20);
-  DatasetReader reader(dataset);
-  HeapReader heap(dataset);
+  const size_t most_characters = 64 * file().size + (64 << 20);
+  const auto reader = open()->reader();
+  HeapReader heap(*this);
   Buffer stored;
   for (int64_t row = rows.begin; row < rows.end; row += step) {
     const Range slice{row, std::min(rows.end, row + step)};
     const size_t count = slice.size() * columns.size();
-    reader.read(slice, columns, stored.room_for(count * type.size));
+    reader->read(slice, columns, stored.room_for(count * type.size));
     for (size_t at = 0; at < count * type.size; at += type.size) {
-      strings.push_back(in_heap ? heap.text(stored.data() + at)
-                                : unpadded({stored.as<char>() + at, type.size}, type));
-      if (in_heap && strings.characters().size() > most_characters) {
-        dataset.damaged("claims far more text than the file holds");
+      strings.push_back(type.is_in_heap ? heap.text(stored.data() + at)
+                                        : unpadded({stored.as<char>() + at, type.size}, type));
+      if (type.is_in_heap && strings.characters().size() > most_characters) {
+        damaged("claims far more text than the file holds");
       }
     }
     if (row == rows.begin && slice.end < rows.end) {

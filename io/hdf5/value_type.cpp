@@ -92,11 +92,11 @@ ValueType describe_type(hid_t stored, size_t address_bytes) {
       type.memory = Handle(H5Tcopy(stored), kDoing);
       break;
     case H5T_STRING:
-      type.kind = H5Tis_variable_str(stored) > 0 ? ValueType::Kind::variable_text
-                                                 : ValueType::Kind::fixed_text;
+      type.kind = ValueType::Kind::text;
+      type.is_in_heap = H5Tis_variable_str(stored) > 0;
       type.space_padded = H5Tget_strpad(stored) == H5T_STR_SPACEPAD;
-      type.memory = type.kind == ValueType::Kind::variable_text ? reference_type(address_bytes)
-                                                                : Handle(H5Tcopy(stored), kDoing);
+      type.memory =
+          type.is_in_heap ? reference_type(address_bytes) : Handle(H5Tcopy(stored), kDoing);
       break;
     case H5T_COMPOUND:
       type.kind = ValueType::Kind::record;
@@ -122,18 +122,6 @@ std::string member_name(hid_t type, unsigned index) {
 std::string_view unpadded(std::string_view text, const ValueType& type) {
   text = text.substr(0, text.find('\0'));
   return type.space_padded ? text.substr(0, text.find_last_not_of(' ') + 1) : text;
-}
-
-void to_integers(TypedSpan numbers, int64_t* integers) {
-  with_type(numbers.type, [&](auto zero) {
-    for (const auto number : numbers.as<decltype(zero)>()) {
-      bool whole = true;
-      if constexpr (std::is_floating_point_v<decltype(zero)>) {
-        whole = std::abs(number) < 1e18 && number == std::trunc(number);
-      }
-      *integers++ = whole ? static_cast<int64_t>(number) : -1;
-    }
-  });
 }
 
 }  // namespace scpipe::hdf5

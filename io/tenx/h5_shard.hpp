@@ -1,11 +1,11 @@
 #pragma once
 
-#include "io/hdf5/node.hpp"
 #include "io/shard.hpp"
+#include "io/tree/node.hpp"
 
 namespace scpipe::tenx {
 
 // A Cell Ranger .h5 file, or null if `root` is of another kind.
-std::unique_ptr<Shard> open_h5(const hdf5::Node& root, const ReadOptions& options);
+std::unique_ptr<Shard> open_h5(const tree::Node& root, const ReadOptions& options);
 
 }  // namespace scpipe::tenx

@@ -65,6 +65,11 @@ std::vector<std::string> differing_parts(const std::vector<fs::path>& paths, boo
 ShardList list_paths(const InputConfig& config) {
   ShardList list;
   for (const PathPattern& pattern : config.paths) {
+    if (config.read.in_memory.contains(pattern.pattern)) {
+      list.paths.emplace_back(pattern.pattern);
+      list.by_pattern.push_back(0);
+      continue;
+    }
     std::error_code ignored;
     const bool is_wildcard = !fs::exists(pattern.folder / pattern.pattern, ignored);
     // A run that was killed among its renames has left gaps in its set.

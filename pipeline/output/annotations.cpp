@@ -64,11 +64,11 @@ void cut_to_genes(Mapping& varm, Mapping& varp, const GeneSet& genes) {
   }
 }
 
-H5adWriter::Annotations take_annotations(Analysis& analysis) {
+AnnDataWriter::Annotations take_annotations(Analysis& analysis) {
   analysis.cut_obsm();
-  H5adWriter::Annotations out{std::move(analysis.obs),  std::move(analysis.obsm),
-                              std::move(analysis.var),  std::move(analysis.varm),
-                              std::move(analysis.varp), std::move(analysis.uns)};
+  AnnDataWriter::Annotations out{std::move(analysis.obs),  std::move(analysis.obsm),
+                                 std::move(analysis.var),  std::move(analysis.varm),
+                                 std::move(analysis.varp), std::move(analysis.uns)};
   const Mask& cells = *analysis.view.cells();
   if (analysis.count_cells(analysis.view) < analysis.ranks.sum(std::ssize(cells))) {
     parallel_for(out.obs.columns.size(), analysis.threads, [&](size_t index, int) {

@@ -42,7 +42,7 @@ int64_t keep_within_files(SparseArray& graph, const std::vector<Piece>& pieces) 
 }  // namespace
 
 void export_graphs(Analysis& analysis, const std::vector<int64_t>& rows_per_file,
-                   H5adWriter& writer) {
+                   AnnDataWriter& writer) {
   if (analysis.obsp.entries.empty()) return;
   const std::vector<Piece> pieces = cut_pieces(rows_per_file, analysis.ranks);
   for (Mapping::Entry& entry : analysis.obsp.entries) {
@@ -59,7 +59,8 @@ void export_graphs(Analysis& analysis, const std::vector<int64_t>& rows_per_file
       entries[row] = static_cast<uint32_t>(graph.offsets[row + 1] - graph.offsets[row]);
     }
     const DType type = graph.values.type;
-    MatrixSink& sink = writer.add_sparse("obsp/" + entry.name, H5adWriter::kSquare, type, entries);
+    MatrixSink& sink =
+        writer.add_sparse("obsp/" + entry.name, AnnDataWriter::kSquare, type, entries);
     parallel_for(pieces.size(), analysis.threads, [&](size_t index, int) {
       const Range rows = pieces[index].rows;
       const size_t first = graph.offsets[rows.begin];

@@ -20,7 +20,7 @@ void MatrixExport::count(Visit& visit) {
   for (size_t slot = 0; slot < sums.size(); ++slot) entries_[visit.cell(slot)] = sums[slot].nonzero;
 }
 
-void MatrixExport::lay_out(H5adWriter& writer, Analysis& analysis) {
+void MatrixExport::lay_out(AnnDataWriter& writer, Analysis& analysis) {
   if (dense_) {
     sink_ = &writer.add_dense(key_, view().columns(), type_);
     return;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "io/anndata/writer/h5ad_writer.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 namespace scpipe {
@@ -18,7 +18,7 @@ class MatrixExport {
   // A pass before the writing one: the file is laid out by each row's entries.
   void count(Visit& visit);
   // Collective.
-  void lay_out(H5adWriter& writer, Analysis& analysis);
+  void lay_out(AnnDataWriter& writer, Analysis& analysis);
   // `first_row` is the block's, among those that this rank writes.
   void write(Visit& visit, int64_t first_row) const;
 

@@ -112,10 +112,6 @@ Output::Output(const OutputConfig& config, Input& input)
       keep_counts_(config.keep_counts),
       paths_(output_paths(config, input)) {}
 
-void Output::open(output::Staging& staging, WriteOptions options, Communicator& ranks) {
-  writer_.emplace(staging.files_from(paths_.front(), paths_.size()), std::move(options), ranks);
-}
-
 void Output::plan(Plan& plan) {
   plan.begin_output(config_.node);
   const Forecast& forecast = plan.forecast;
@@ -249,7 +245,7 @@ void Output::finish(Analysis& analysis, Passthrough& passed, Mapping record, Rec
   lineage.write(record);
   constexpr std::array kValuesNames{"counts", "unscaled", "final"};
   record.set("x", Element::text(x_ ? kValuesNames.at(static_cast<size_t>(*x_)) : "none"));
-  H5adWriter::Annotations annotations = take_annotations(analysis);
+  AnnDataWriter::Annotations annotations = take_annotations(analysis);
   // A shard's file names only its own input, lest the set grow with the square of the shards.
   for (auto& [key, texts] : name_inputs(input_.shards())) {
     if (is_per_shard(config_)) {

@@ -4,7 +4,7 @@
 #include <future>
 #include <vector>
 
-#include "io/anndata/writer/h5ad_writer.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
 #include "pipeline/engine/plan.hpp"
 #include "pipeline/output/matrix_export.hpp"
 #include "pipeline/output/passthrough/passthrough.hpp"
@@ -22,7 +22,9 @@ class Output {
   void plan(Plan& plan);
   // The size of the files, less what is carried, if no filter drops a cell.
   int64_t likely_bytes(const Plan& plan) const;
-  void open(output::Staging& staging, WriteOptions options, Communicator& ranks);
+  void open(output::SinkMaker sink, Communicator& ranks) {
+    writer_.emplace(std::move(sink), ranks);
+  }
   // Whether it reads the blocks after its step.
   bool writes_matrix() const { return x_ || keep_counts_ || config_.keep_raw == true; }
   // Collective. Empties the analysis. `record` and `lineage` are what the run knows of
@@ -50,7 +52,7 @@ class Output {
   Content analysed_;  // the values that the stages ended with
   std::vector<std::string> marker_keys_;
   bool x_is_dense_ = false;
-  std::optional<H5adWriter> writer_;
+  std::optional<AnnDataWriter> writer_;
   std::deque<MatrixExport> matrices_;
   std::vector<std::future<void>> background_;
 };

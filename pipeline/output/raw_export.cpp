@@ -19,7 +19,7 @@ std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading&
   return view.columns() > analysis.view.columns() ? std::optional(view) : std::nullopt;
 }
 
-Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int threads) {
+Table export_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads) {
   BlockStore& store = analysis.store;
   MatrixExport matrix("raw/X", view, analysis);
   Pass pass = Pass::of(view);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "io/anndata/writer/h5ad_writer.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 // The output's `raw`: unscaled values of more genes than X has, which is where scanpy's plots look
@@ -16,6 +16,6 @@ bool lacks_named_genes(const Analysis& analysis);
 std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading& unscaled);
 
 // Collective. Writes the view in two passes, and returns raw's var.
-Table export_raw(const View& view, Analysis& analysis, H5adWriter& writer, int threads);
+Table export_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads);
 
 }  // namespace scpipe

@@ -76,8 +76,15 @@ bool make_aligned(const std::string& path, Element& element) {
 
 }  // namespace
 
+std::vector<Attribute> encoded_as(const std::string& type) {
+  const bool first_version = type == "anndata" || type == "raw" || type == "dict" ||
+                             type == "null" || type == "csr_matrix" || type.starts_with("nullable");
+  return {{"encoding-type", type},
+          {"encoding-version", std::string(first_version ? "0.1.0" : "0.2.0")}};
+}
+
 void Encoder::group(const std::string& path, const std::string& encoding) {
-  nodes_.push_back({path, encoded_as(encoding), Node::Group{}});
+  nodes_.push_back({path, encoded_as(encoding), NewNode::Group{}});
 }
 
 void Encoder::element(const std::string& path, Element element) {
@@ -96,21 +103,21 @@ void Encoder::element(const std::string& path, Element element) {
   } else if (auto* entries = element.get<Mapping>()) {
     mapping(path, std::move(*entries));
   } else if (keep_none_) {
-    nodes_.push_back({path, encoded_as("null"), Node::Null{}});
+    nodes_.push_back({path, encoded_as("null"), NewNode::Null{}});
   }
 }
 
 void Encoder::array(const std::string& path, Array array) {
   const auto held = std::make_shared<const Array>(std::move(array));
   nodes_.push_back({path, encoded_as(held->shape.empty() ? "numeric-scalar" : "array"),
-                    Node::Numbers{held->shape, held->type, held->span(), held, true},
+                    NewNode::Numbers{held->shape, held->type, held->span(), held, true},
                     rows_ != nullptr});
 }
 
 void Encoder::numbers(const std::string& path, TypedSpan values, DType stored_type,
                       std::shared_ptr<const void> holder) {
   nodes_.push_back({path, encoded_as("array"),
-                    Node::Numbers{{length(values.size)}, stored_type, values, std::move(holder)},
+                    NewNode::Numbers{{length(values.size)}, stored_type, values, std::move(holder)},
                     rows_ != nullptr});
 }
 
@@ -120,7 +127,7 @@ void Encoder::text(const std::string& path, std::shared_ptr<const Strings> strin
   if (ranks().max(legal ? 1 : 0) != 0) warn_of_repaired_text(path);
   if (legal) strings = std::make_shared<Strings>(std::move(*legal));
   const std::string encoding = shape.empty() ? "string" : "string-array";
-  nodes_.push_back({path, encoded_as(encoding), Node::Text{std::move(shape), std::move(strings)},
+  nodes_.push_back({path, encoded_as(encoding), NewNode::Text{std::move(shape), std::move(strings)},
                     rows_ != nullptr});
 }
 
@@ -187,7 +194,7 @@ bool Encoder::is_index(const Column& column, const Strings& index) {
 void Encoder::index(const std::string& path, Table& table) {
   const size_t rows = table.columns.empty() ? 0 : table.columns[0].column->size();
   if (rows_ != nullptr) {
-    nodes_.push_back({path, {}, Node::Link{rows_->names_path}});
+    nodes_.push_back({path, {}, NewNode::Link{rows_->names_path}});
   } else if (table.index.empty() && rows > 0) {
     std::vector<int64_t> positions(rows);
     std::iota(positions.begin(), positions.end(), 0);
@@ -225,7 +232,7 @@ void Encoder::records(const std::string& path, Table fields) {
     return table(path, std::move(fields));
   }
   const std::vector<std::string> names = legal_names(fields.names(), NameOf::field, path);
-  Node::Compound compound;
+  NewNode::Compound compound;
   for (size_t i = 0; i < names.size(); ++i) {
     compound.fields.set(names[i], as_field(*fields.columns[i].column, path));
   }

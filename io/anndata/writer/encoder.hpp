@@ -6,17 +6,20 @@
 
 #include "core/communicator.hpp"
 #include "core/element.hpp"
-#include "io/anndata/writer/node.hpp"
 #include "io/anndata/writer/own_categories.hpp"
+#include "io/tree/sink.hpp"
 
 namespace scpipe::output {
+
+// The two attributes that tell anndata how to read an object.
+std::vector<Attribute> encoded_as(const std::string& type);
 
 // Turns elements into the groups, datasets and attributes of the AnnData format, parents first.
 // Large arrays are shared with the nodes and not copied.
 class Encoder {
  public:
   // For elements that this rank holds whole.
-  Encoder(std::vector<Node>& nodes, bool keep_none) : nodes_(nodes), keep_none_(keep_none) {}
+  Encoder(std::vector<NewNode>& nodes, bool keep_none) : nodes_(nodes), keep_none_(keep_none) {}
 
   // The rows of all ranks.
   struct Rows {
@@ -26,7 +29,7 @@ class Encoder {
     std::function<bool(const Strings&)> are_names;  // of this rank's rows
   };
   // For elements of which each rank holds its rows. Every call is then collective.
-  Encoder(std::vector<Node>& nodes, const Rows& rows) : nodes_(nodes), rows_(&rows) {}
+  Encoder(std::vector<NewNode>& nodes, const Rows& rows) : nodes_(nodes), rows_(&rows) {}
 
   void group(const std::string& path, const std::string& encoding);
   void element(const std::string& path, Element element);
@@ -52,7 +55,7 @@ class Encoder {
   void sparse(const std::string& path, SparseArray matrix);
   void mapping(const std::string& path, Mapping mapping);
 
-  std::vector<Node>& nodes_;
+  std::vector<NewNode>& nodes_;
   const Rows* rows_ = nullptr;
   bool keep_none_ = false;
   Communicator alone_;

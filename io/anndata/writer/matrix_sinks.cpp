@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "io/anndata/writer/encoder.hpp"
+
 namespace scpipe::output {
 namespace {
 
@@ -14,7 +16,7 @@ void check_size(size_t given, int64_t declared) {
 
 class SparseSink final : public MatrixSink {
  public:
-  SparseSink(FileSet& files, const std::string& path, int64_t columns, DType type,
+  SparseSink(Sink& files, const std::string& path, int64_t columns, DType type,
              std::vector<int64_t> offsets, int64_t most_narrow_entries)
       : layout_(files.layout()), offsets_(std::move(offsets)) {
     check_size(offsets_.size(), layout_.local_rows() + 1);
@@ -38,12 +40,12 @@ class SparseSink final : public MatrixSink {
     }
     data_ = &files.add_numbers({path + "/data"}, {0}, entries_, std::vector(layout_.files(), type));
     indices_ = &files.add_numbers({path + "/indices"}, {0}, entries_, index_types);
-    NumberDataset& indptr = files.add_numbers({path + "/indptr"}, {0}, row_ends, index_types);
+    NumberRows& indptr = files.add_numbers({path + "/indptr"}, {0}, row_ends, index_types);
     files.lay_out([&](size_t file) {
-      Node group{path, encoded_as("csr_matrix")};
+      NewNode group{path, encoded_as("csr_matrix")};
       const int64_t rows = layout_.rows().totals[file];
       group.attributes.push_back(
-          {"shape", std::vector{rows, columns == H5adWriter::kSquare ? rows : columns}});
+          {"shape", std::vector{rows, columns == AnnDataWriter::kSquare ? rows : columns}});
       return std::vector{group};
     });
     for (size_t file = 0; file < layout_.files(); ++file) write_row_ends(file, indptr);
@@ -64,7 +66,7 @@ class SparseSink final : public MatrixSink {
     return entries_.mine[file].begin + offsets_[row] - offsets_[layout_.local_rows(file).begin];
   }
 
-  void write_row_ends(size_t file, NumberDataset& indptr) const {
+  void write_row_ends(size_t file, NumberRows& indptr) const {
     constexpr int64_t kRowsAtOnce = int64_t{1} << 18;
     const int64_t zero = 0;
     if (layout_.owns(file)) indptr.write(file, 0, TypedSpan::of(&zero, 1));
@@ -83,18 +85,18 @@ class SparseSink final : public MatrixSink {
   const RowLayout& layout_;
   std::vector<int64_t> offsets_;
   Spread entries_;
-  NumberDataset* data_ = nullptr;
-  NumberDataset* indices_ = nullptr;
+  NumberRows* data_ = nullptr;
+  NumberRows* indices_ = nullptr;
 };
 
 class DenseSink final : public MatrixSink {
  public:
-  DenseSink(FileSet& files, const std::string& path, int64_t columns, DType type)
+  DenseSink(Sink& files, const std::string& path, int64_t columns, DType type)
       : layout_(files.layout()),
         columns_(columns),
         values_(files.add_numbers({path, encoded_as("array")}, {0, columns}, layout_.rows(),
                                   std::vector(layout_.files(), type))) {
-    files.lay_out([](size_t /*file*/) { return std::vector<Node>(); });
+    files.lay_out([](size_t /*file*/) { return std::vector<NewNode>(); });
   }
 
   void write(Range rows, std::span<const int32_t> /*columns*/, TypedSpan values) override {
@@ -107,19 +109,19 @@ class DenseSink final : public MatrixSink {
  private:
   const RowLayout& layout_;
   int64_t columns_;
-  NumberDataset& values_;
+  NumberRows& values_;
 };
 
 }  // namespace
 
-std::unique_ptr<MatrixSink> sparse_sink(FileSet& files, const std::string& path, int64_t columns,
+std::unique_ptr<MatrixSink> sparse_sink(Sink& files, const std::string& path, int64_t columns,
                                         DType type, std::vector<int64_t> offsets,
                                         int64_t most_narrow_entries) {
   return std::make_unique<SparseSink>(files, path, columns, type, std::move(offsets),
                                       most_narrow_entries);
 }
 
-std::unique_ptr<MatrixSink> dense_sink(FileSet& files, const std::string& path, int64_t columns,
+std::unique_ptr<MatrixSink> dense_sink(Sink& files, const std::string& path, int64_t columns,
                                        DType type) {
   return std::make_unique<DenseSink>(files, path, columns, type);
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/element.hpp"
-#include "io/anndata/writer/row_layout.hpp"
+#include "io/tree/row_layout.hpp"
 
 namespace scpipe::output {
 

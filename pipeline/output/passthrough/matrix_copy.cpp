@@ -208,7 +208,7 @@ bool MatrixCopy::repeats_input(int threads, Context& context) const {
 }
 
 void MatrixCopy::write(const Target& target, const Mask& cells, int threads, Context& context,
-                       H5adWriter& writer) const {
+                       AnnDataWriter& writer) const {
   copy(target, cells, threads, context, [&](const Array* entries) -> MatrixSink& {
     return entries == nullptr
                ? writer.add_dense(target.key, target.columns, type_)
@@ -249,7 +249,7 @@ void MatrixCopy::copy(const Target& target, const Mask& cells, int threads, Cont
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   const std::vector<Chunk> chunks = cut_chunks(pieces, sources_, cells);
   // scanpy relies on the order in which a cell's neighbours are stored.
-  const bool is_graph = target.columns == H5adWriter::kSquare;
+  const bool is_graph = target.columns == AnnDataWriter::kSquare;
   const bool dense = dense_ && !is_graph;
   std::vector<Worker> workers;
   workers.reserve(threads);

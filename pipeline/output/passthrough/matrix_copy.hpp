@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/anndata/writer/h5ad_writer.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
 #include "pipeline/output/passthrough/keys.hpp"
 
 namespace scpipe::passthrough {
@@ -20,7 +20,7 @@ class MatrixCopy {
 
   struct Target {
     std::string key;
-    int64_t columns = 0;  // or H5adWriter::kSquare
+    int64_t columns = 0;  // or AnnDataWriter::kSquare
     // For each stored column of this rank's piece, its place in the output or -1.
     std::function<GeneMap(const ShardPiece&, int64_t stored_columns)> column_map;
   };
@@ -30,7 +30,7 @@ class MatrixCopy {
   bool repeats_input(int threads, Context& context) const;
   // Collective. Writes the rows that `cells` keeps; a sparse matrix is read twice for that.
   void write(const Target& target, const Mask& cells, int threads, Context& context,
-             H5adWriter& writer) const;
+             AnnDataWriter& writer) const;
   // All of this rank's rows of a graph, in memory.
   SparseArray load(const Target& target, const Mask& cells, int threads, Context& context) const;
   // About what that takes.

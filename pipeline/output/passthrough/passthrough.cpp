@@ -153,7 +153,7 @@ MatrixCopy::Target Passthrough::graph_target(const std::string& key, const Mask&
     const int64_t kept = count_kept(std::span(*all).subspan(shard.cells.begin, shard.cells.size()));
     kept_before.push_back(one_file_per_shard ? 0 : kept_before.back() + kept);
   }
-  return {key, H5adWriter::kSquare,
+  return {key, AnnDataWriter::kSquare,
           [&shards, all, kept_before](const ShardPiece& piece, int64_t columns) {
             GeneMap map(columns);
             auto next = static_cast<int32_t>(kept_before[piece.shard]);
@@ -174,7 +174,7 @@ void Passthrough::drop_columns(Analysis& analysis) const {
   drop(analysis.var, dropped_var_);
 }
 
-void Passthrough::add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations) {
+void Passthrough::add_by_genes(const GeneMap& columns, AnnDataWriter::Annotations& annotations) {
   Mask keep;
   for (const int32_t column : columns) keep.push_back(column >= 0 ? 1 : 0);
   cut_to_genes(varm_, varp_, GeneSet(keep));
@@ -185,8 +185,8 @@ void Passthrough::add_by_genes(const GeneMap& columns, H5adWriter::Annotations& 
   }
 }
 
-void Passthrough::write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
-                        H5adWriter::Annotations& annotations) {
+void Passthrough::write(Analysis& analysis, AnnDataWriter& writer, bool one_file_per_shard,
+                        AnnDataWriter::Annotations& annotations) {
   const Mask& cells = *analysis.view.cells();
   const int threads = analysis.store.workers().count();
   if (other_counts_ && !other_counts_->repeats_input(threads, context_)) {

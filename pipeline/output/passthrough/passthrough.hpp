@@ -36,8 +36,8 @@ class Passthrough {
   void drop_columns(Analysis& analysis) const;
   // Copies layers, raw, obsp and other features for the view's cells and genes, and adds varm, varp
   // and the annotations that go with those.
-  void write(Analysis& analysis, H5adWriter& writer, bool one_file_per_shard,
-             H5adWriter::Annotations& annotations);
+  void write(Analysis& analysis, AnnDataWriter& writer, bool one_file_per_shard,
+             AnnDataWriter::Annotations& annotations);
 
  private:
   struct DroppedColumn {
@@ -47,7 +47,7 @@ class Passthrough {
 
   void note_dropped(const Table& obs, const Table& var);
   void add_matrix(const passthrough::Key& key, const OutputConfig& output);
-  void add_by_genes(const GeneMap& columns, H5adWriter::Annotations& annotations);
+  void add_by_genes(const GeneMap& columns, AnnDataWriter::Annotations& annotations);
   void add_shared(const passthrough::Key& key, const passthrough::GeneAxis* axis, Mapping& to,
                   const std::string& name);
   passthrough::MatrixCopy::Target graph_target(const std::string& key, const Mask& cells,

@@ -9,7 +9,8 @@
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
 #include "core/text.hpp"
-#include "io/anndata/writer/h5ad_writer.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
+#include "io/hdf5/writer/file_sink.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/aggregate/combinations.hpp"
@@ -35,8 +36,9 @@ class ResultFile {
   ResultFile(const Settings& settings, const Analysis& analysis)
       : functions_(settings.functions),
         threads_(analysis.threads),
-        writer_(analysis.staging.files_from(settings.path),
-                {.threads = threads_, .scratch = analysis.scratch}, alone_) {}
+        writer_(hdf5_sink(analysis.staging.files_from(settings.path),
+                          {.threads = threads_, .scratch = analysis.scratch}, alone_),
+                alone_) {}
 
   void lay_out(int64_t rows, int64_t columns) {
     constexpr double kLargeBytes = 2e9;
@@ -76,7 +78,7 @@ class ResultFile {
   const Functions& functions_;
   int threads_;
   Communicator alone_;
-  H5adWriter writer_;
+  AnnDataWriter writer_;
   std::vector<MatrixSink*> layers_;
   MatrixSink* x_ = nullptr;
 };

@@ -25,8 +25,8 @@ class Encoded {
   }
 
   size_t size() const { return nodes_.size(); }
-  const Node& operator[](const std::string& path) const {
-    const auto has_path = [&](const Node& node) { return node.path == path; };
+  const NewNode& operator[](const std::string& path) const {
+    const auto has_path = [&](const NewNode& node) { return node.path == path; };
     REQUIRE(std::count_if(nodes_.begin(), nodes_.end(), has_path) == 1);
     return *std::find_if(nodes_.begin(), nodes_.end(), has_path);
   }
@@ -36,15 +36,15 @@ class Encoded {
     }
     return {};
   }
-  const Node::Numbers& numbers(const std::string& path) const {
-    return std::get<Node::Numbers>((*this)[path].content);
+  const NewNode::Numbers& numbers(const std::string& path) const {
+    return std::get<NewNode::Numbers>((*this)[path].content);
   }
   Names texts(const std::string& path) const {
-    return std::get<Node::Text>((*this)[path].content).strings->to_vector();
+    return std::get<NewNode::Text>((*this)[path].content).strings->to_vector();
   }
 
  private:
-  std::vector<Node> nodes_;
+  std::vector<NewNode> nodes_;
 };
 
 TEST_CASE("codes are as narrow as pandas makes them") {

@@ -1,12 +1,12 @@
-#include "io/anndata/writer/h5ad_writer.hpp"
-
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/parallel.hpp"
+#include "io/anndata/writer/anndata_writer.hpp"
 #include "io/hdf5/library.hpp"
+#include "io/hdf5/writer/file_sink.hpp"
 #include "tests/unit/pipeline/text_files.hpp"
 #include "tests/unit/thread_ranks.hpp"
 
@@ -15,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using hdf5::Handle;
+using output::WriteOptions;
 using Numbers = std::vector<double>;
 
 constexpr int64_t kGenes = 7;
@@ -39,8 +40,8 @@ struct Cells {
     }
   }
 
-  H5adWriter::Annotations annotations() const {
-    H5adWriter::Annotations all;
+  AnnDataWriter::Annotations annotations() const {
+    AnnDataWriter::Annotations all;
     all.obs.index_name = "barcode";
     all.obs.set("barcode", Column::of_text(Strings(names)));
     all.obs.set("text", Column::of_text(Strings(labels)));
@@ -68,6 +69,7 @@ struct Cells {
 struct Launch {
   std::vector<int64_t> file_bounds;
   std::vector<int64_t> rank_bounds;
+  int64_t most_narrow_entries = INT32_MAX;
 
   size_t files() const { return file_bounds.size() - 1; }
 };
@@ -93,7 +95,8 @@ void write_rank(const fs::path& folder, const Launch& launch, const WriteOptions
   }
   const Cells cells(mine);
   output::Staging staging(paths, {}, ranks);
-  H5adWriter writer(staging.all_files(), options, ranks);
+  AnnDataWriter writer(hdf5_sink(staging.all_files(), options, ranks), ranks,
+                       launch.most_narrow_entries);
   writer.set_rows(rows);
   std::thread names([&] { writer.write_cell_names(Strings(cells.names)); });
   MatrixSink& sparse = writer.add_sparse("X", kGenes, DType::f64, cells.entries);
@@ -203,7 +206,7 @@ TEST_CASE("files hold the same values by every route") {
 TEST_CASE("index arrays widen together, in the files that have too many entries") {
   const TextFiles folder;
   const Launch launch{{0, 8, 18}, {0, 12, 18}};
-  write_all(folder.root(), launch, {.most_narrow_entries = 12});
+  write_all(folder.root(), {launch.file_bounds, launch.rank_bounds, 12}, {});
   check_files(folder.root(), launch);
   for (const char* array : {"X/indices", "X/indptr"}) {
     CHECK(Stored(path_of(folder.root(), 0), array).element_bytes() == 4);  // 12 entries
@@ -243,7 +246,7 @@ TEST_CASE("a matrix with unwritten rows never becomes a file") {
   Communicator alone;
   {
     output::Staging staging({path_of(folder.root(), 0)}, {}, alone);
-    H5adWriter writer(staging.all_files(), {}, alone);
+    AnnDataWriter writer(hdf5_sink(staging.all_files(), {}, alone), alone);
     writer.set_rows({2});
     writer.write_cell_names(Strings(Cells({0, 2}).names));
     const float value = 1;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "io/hdf5/stored_matrix.hpp"
+#include "io/tree/stored_matrix.hpp"
 
-namespace scpipe::hdf5 {
+namespace scpipe::tree {
 
 // What open_matrix() chooses from.
 std::shared_ptr<MatrixSource> open_csr(StoredMatrix matrix);
@@ -13,4 +13,4 @@ std::shared_ptr<MatrixSource> open_dense(StoredMatrix matrix, const ReadOptions&
 // it is packed.
 constexpr int64_t kBatchBytes = 256 << 10;
 
-}  // namespace scpipe::hdf5
+}  // namespace scpipe::tree

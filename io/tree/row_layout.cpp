@@ -1,4 +1,4 @@
-#include "io/anndata/writer/row_layout.hpp"
+#include "io/tree/row_layout.hpp"
 
 #include <algorithm>
 #include <stdexcept>

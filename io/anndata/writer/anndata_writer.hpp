@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,19 +10,9 @@
 #include "core/communicator.hpp"
 #include "core/element.hpp"
 #include "core/range.hpp"
-#include "io/files/staging.hpp"
+#include "io/tree/sink.hpp"
 
 namespace scpipe {
-
-struct WriteOptions {
-  bool gzip = false;
-  int threads = 1;
-  std::filesystem::path scratch = "/tmp";
-  // False sends all rows through each file's owner, as on a file system that needs it.
-  bool shared_writes = true;
-  // A sparse matrix with more entries in one file has 64-bit index arrays.
-  int64_t most_narrow_entries = INT32_MAX;
-};
 
 // Takes the rows of one matrix, each once, in any order and from any number of threads, with no
 // communication. Rows are counted among those that this rank writes; a call stays within one file.
@@ -32,12 +23,16 @@ class MatrixSink {
   virtual void write(Range rows, std::span<const int32_t> columns, TypedSpan values) = 0;
 };
 
-// Writes one or more h5ad files from all ranks. Taken in rank order, the ranks' rows are the files'
-// rows in file order. Calls are collective unless they say otherwise.
-class H5adWriter {
+// Writes one or more AnnData from all ranks, to a sink. Taken in rank order, the ranks' rows are
+// the files' rows in file order. Calls are collective unless they say otherwise.
+class AnnDataWriter {
  public:
-  H5adWriter(output::StagedFiles files, WriteOptions options, Communicator& ranks);
-  ~H5adWriter();
+  // A sparse matrix with more than `most_narrow_entries` in one file has 64-bit index arrays.
+  AnnDataWriter(output::SinkMaker make_sink, Communicator& ranks,
+                int64_t most_narrow_entries = INT32_MAX)
+      : make_sink_(std::move(make_sink)),
+        ranks_(ranks),
+        most_narrow_entries_(most_narrow_entries) {}
 
   // How many rows this rank has for each file. Comes before everything below.
   void set_rows(const std::vector<int64_t>& rows_per_file);
@@ -70,12 +65,24 @@ class H5adWriter {
     // None is left out unless this is set, since anndata opens a file with one only from 0.12 on.
     bool keep_none = false;
   };
-  // After the calls above have returned. The files are then whole, and still hidden.
+  // After the calls above have returned.
   void finish(Annotations annotations);
 
  private:
-  class Files;
-  std::unique_ptr<Files> files_;
+  output::Sink& files();
+  std::string place_for(const std::string& key);
+  void write_sparse_rows(const std::string& path, SparseArray matrix);
+
+  output::SinkMaker make_sink_;
+  Communicator& ranks_;
+  int64_t most_narrow_entries_;
+  std::unique_ptr<output::Sink> files_;
+  std::vector<std::unique_ptr<MatrixSink>> sinks_;
+  std::map<std::string, std::vector<std::string>> matrix_names_;
+  bool has_raw_ = false;
+  output::TextRows* names_ = nullptr;
+  std::pair<size_t, size_t> names_fingerprint_;
+  bool names_repaired_ = false;
 };
 
 }  // namespace scpipe

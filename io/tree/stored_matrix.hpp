@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <mutex>
 
-#include "io/hdf5/node.hpp"
-#include "io/hdf5/storage.hpp"
+#include "io/tree/node.hpp"
 
-namespace scpipe::hdf5 {
+namespace scpipe::tree {
 
-// A matrix in an HDF5 file, as its header describes it. It doesn't keep the file open.
+// A matrix in a store, as its header describes it. It keeps no file open.
 struct StoredMatrix {
   enum class Form : uint8_t { csr, csc, dense };
 
@@ -20,6 +20,7 @@ struct StoredMatrix {
   std::string description() const;
 
   std::filesystem::path path;
+  Opener open;
   std::string key;
   Form form = Form::dense;
   int64_t rows = 0, columns = 0, entries = 0;
@@ -44,17 +45,17 @@ std::shared_ptr<MatrixSource> open_matrix(StoredMatrix matrix, const ReadOptions
 // The first of `offsets` whose row is impossible, as a BadRow; `first` is that of offsets[0].
 void check_offsets(std::span<const int64_t> offsets, int64_t first, const StoredMatrix& matrix);
 
-// One dataset's Storage, shared by the readers that are alive. It goes with the last of them,
+// One open array, shared by the readers that are alive. It goes with the last of them,
 // since the chunk tables of a thousand files add up.
-class SharedStorage {
+class SharedArray {
  public:
-  // `root` is the open file, or is opened here if it is needed.
-  std::shared_ptr<const Storage> get(const std::filesystem::path& path, const std::string& key,
-                                     std::optional<Node>& root);
+  // `part` is such as "/data", or nothing. `root` is the open store, or is opened here if it is
+  // needed.
+  std::unique_ptr<ArrayReader> reader(const StoredMatrix& matrix, const char* part, NodePtr& root);
 
  private:
   std::mutex mutex_;
-  std::weak_ptr<const Storage> storage_;
+  std::weak_ptr<const OpenArray> array_;
 };
 
-}  // namespace scpipe::hdf5
+}  // namespace scpipe::tree

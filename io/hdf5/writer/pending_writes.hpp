@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "core/file.hpp"
-#include "io/anndata/writer/row_layout.hpp"
+#include "io/tree/row_layout.hpp"
 
 namespace scpipe::output {
 

@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "io/hdf5/dataset_reader.hpp"
-#include "io/hdf5/matrix_sources.hpp"
 #include "io/row_sorter.hpp"
+#include "io/tree/matrix_sources.hpp"
 
-namespace scpipe::hdf5 {
+namespace scpipe::tree {
 namespace {
 
 constexpr int64_t kPartEntries = 1 << 22;
@@ -15,9 +14,9 @@ class CscScanner {
   explicit CscScanner(StoredMatrix matrix) : matrix_(std::move(matrix)) {}
 
   void scan(int64_t part, EntrySink& sink) {
-    std::optional<Node> root;
-    DatasetReader indices(indices_.get(matrix_.path, matrix_.key + "/indices", root));
-    DatasetReader data(data_.get(matrix_.path, matrix_.key + "/data", root));
+    NodePtr root;
+    const auto indices = indices_.reader(matrix_, "/indices", root);
+    const auto data = data_.reader(matrix_, "/data", root);
     const std::vector<int64_t>& offsets = gene_offsets();
     const int64_t begin = part * kPartEntries;
     const int64_t end = std::min(offsets.back(), begin + kPartEntries);
@@ -27,8 +26,8 @@ class CscScanner {
     std::vector<int64_t> cells;
     for (int64_t first = begin; first < end; first += kBatchEntries) {
       const Range batch{first, std::min(end, first + kBatchEntries)};
-      indices.integers(batch, cells);
-      const TypedSpan values = data.numbers(batch);
+      indices->integers(batch, cells);
+      const TypedSpan values = data->numbers(batch);
       with_type(values.type, [&](auto zero) {
         for (int64_t i = 0; i < batch.size(); ++i) {
           while (offsets[gene + 1] <= first + i) ++gene;
@@ -46,8 +45,11 @@ class CscScanner {
     const std::scoped_lock guard(mutex_);
     if (!offsets_.empty()) return offsets_;
     std::vector<int64_t> offsets;
-    DatasetReader(Node::open_file(matrix_.path).at(matrix_.key + "/indptr"))
-        .integers({0, matrix_.columns + 1}, offsets);
+    matrix_.open()
+        ->at(matrix_.key + "/indptr")
+        ->open()
+        ->reader()
+        ->integers({0, matrix_.columns + 1}, offsets);
     try {
       check_offsets(offsets, 0, matrix_);
     } catch (const BadRow& fault) {
@@ -63,7 +65,7 @@ class CscScanner {
   }
 
   StoredMatrix matrix_;
-  SharedStorage indices_, data_;
+  SharedArray indices_, data_;
   std::mutex mutex_;
   std::vector<int64_t> offsets_;
 };
@@ -85,4 +87,4 @@ std::shared_ptr<MatrixSource> open_csc(StoredMatrix matrix, const ReadOptions& o
   return std::make_shared<RowSorter>(std::move(entries), options);
 }
 
-}  // namespace scpipe::hdf5
+}  // namespace scpipe::tree

@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "io/hdf5/dataset_reader.hpp"
-#include "io/hdf5/matrix_sources.hpp"
 #include "io/row_sorter.hpp"
+#include "io/tree/matrix_sources.hpp"
 
-namespace scpipe::hdf5 {
+namespace scpipe::tree {
 namespace {
 
 // A band is the rows of one chunk, across all columns. This is the most that a reader holds of one.
@@ -28,7 +27,7 @@ int64_t slab_rows(const StoredMatrix& matrix) {
 
 class DenseReader final : public RowReader {
  public:
-  DenseReader(const StoredMatrix& matrix, DatasetReader dataset)
+  DenseReader(const StoredMatrix& matrix, std::unique_ptr<ArrayReader> dataset)
       : matrix_(matrix), dataset_(std::move(dataset)), slab_rows_(slab_rows(matrix)) {}
 
   void read(Range rows, BlockBuilder& builder) override {
@@ -40,7 +39,7 @@ class DenseReader final : public RowReader {
       if (row < held_.begin || row >= held_.end) {
         held_ = {};
         const Range slab{row, std::min(matrix_.rows, (row / slab_rows_ + 1) * slab_rows_)};
-        values_ = needing(matrix_.path, [&] { return dataset_.numbers(slab); });
+        values_ = needing(matrix_.path, [&] { return dataset_->numbers(slab); });
         held_ = slab;
       }
       builder.add_dense_row(
@@ -62,7 +61,7 @@ class DenseReader final : public RowReader {
   }
 
   const StoredMatrix& matrix_;
-  DatasetReader dataset_;
+  std::unique_ptr<ArrayReader> dataset_;
   int64_t slab_rows_;
   Range held_;
   TypedSpan values_;
@@ -91,12 +90,12 @@ class DenseSource final : public MatrixSource {
     const Range rows{std::max(band * height, sink.rows().begin),
                      std::min((band + 1) * height, sink.rows().end)};
     if (rows.empty()) return;
-    DatasetReader dataset = open();
+    std::unique_ptr<ArrayReader> dataset = open();
     Buffer tile;
     for (int64_t left = 0; left < matrix_.columns; left += width) {
       const Range columns{left, std::min(matrix_.columns, left + width)};
       std::byte* values = tile.room_for(rows.size() * columns.size() * size_of(matrix_.type));
-      needing(matrix_.path, [&] { dataset.read(rows, columns, values); });
+      needing(matrix_.path, [&] { dataset->read(rows, columns, values); });
       with_type(matrix_.type, [&](auto zero) {
         const auto* value = tile.as<decltype(zero)>();
         for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -110,14 +109,13 @@ class DenseSource final : public MatrixSource {
   }
 
  private:
-  DatasetReader open() {
-    std::optional<Node> root;
-    return DatasetReader(
-        needing(matrix_.path, [&] { return storage_.get(matrix_.path, matrix_.key, root); }));
+  std::unique_ptr<ArrayReader> open() {
+    NodePtr root;
+    return needing(matrix_.path, [&] { return array_.reader(matrix_, "", root); });
   }
 
   StoredMatrix matrix_;
-  SharedStorage storage_;
+  SharedArray array_;
 };
 
 }  // namespace
@@ -143,4 +141,4 @@ std::shared_ptr<MatrixSource> open_dense(StoredMatrix matrix, const ReadOptions&
       options);
 }
 
-}  // namespace scpipe::hdf5
+}  // namespace scpipe::tree

@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "io/hdf5/dataset_reader.hpp"
-#include "io/hdf5/matrix_sources.hpp"
 #include "io/matrix_sample.hpp"
+#include "io/tree/matrix_sources.hpp"
 
-namespace scpipe::hdf5 {
+namespace scpipe::tree {
 namespace {
 
 // As the genes of Cell Ranger 3 do.
@@ -16,19 +15,19 @@ bool descends(TypedSpan genes) {
 
 class CsrReader final : public RowReader {
  public:
-  CsrReader(const StoredMatrix& matrix, DatasetReader indptr, DatasetReader indices,
-            DatasetReader data)
+  CsrReader(const StoredMatrix& matrix, std::unique_ptr<ArrayReader> indptr,
+            std::unique_ptr<ArrayReader> indices, std::unique_ptr<ArrayReader> data)
       : matrix_(matrix),
         indptr_(std::move(indptr)),
         indices_(std::move(indices)),
         data_(std::move(data)),
-        batch_entries_(kBatchBytes / static_cast<int64_t>(std::max(indices_.storage().value_bytes,
-                                                                   data_.storage().value_bytes))) {}
+        batch_entries_(kBatchBytes / static_cast<int64_t>(std::max(size_of(indices_->type()),
+                                                                   size_of(data_->type())))) {}
 
   void read(Range rows, BlockBuilder& builder) override {
     if (rows.empty()) return;
     needing(matrix_.path, [&] {
-      indptr_.integers({rows.begin, rows.end + 1}, offsets_);
+      indptr_->integers({rows.begin, rows.end + 1}, offsets_);
       check_offsets(offsets_, rows.begin, matrix_);
       for (int64_t row = 0; row < rows.size();) {
         if (builder.wants(row)) {
@@ -58,8 +57,8 @@ class CsrReader final : public RowReader {
 
   void read_batch(Range batch, BlockBuilder& builder) {
     const Range entries{offsets_[batch.begin], offsets_[batch.end]};
-    const TypedSpan genes = indices_.numbers(entries);
-    const TypedSpan values = data_.numbers(entries);
+    const TypedSpan genes = indices_->numbers(entries);
+    const TypedSpan values = data_->numbers(entries);
     for (int64_t row = batch.begin; row < batch.end; ++row) {
       const size_t first = offsets_[row] - entries.begin;
       const size_t count = offsets_[row + 1] - offsets_[row];
@@ -101,7 +100,7 @@ class CsrReader final : public RowReader {
   }
 
   const StoredMatrix& matrix_;
-  DatasetReader indptr_, indices_, data_;
+  std::unique_ptr<ArrayReader> indptr_, indices_, data_;
   int64_t batch_entries_;
   std::vector<int64_t> offsets_, genes_;
   Buffer values_;
@@ -123,12 +122,10 @@ class CsrSource final : public MatrixSource, public IndexedMatrix {
 
   std::unique_ptr<RowReader> reader() override {
     return needing(matrix_.path, [&] {
-      std::optional<Node> root;
-      const auto open = [&](SharedStorage& storage, const char* name) {
-        return DatasetReader(storage.get(matrix_.path, matrix_.key + name, root));
-      };
-      return std::make_unique<CsrReader>(matrix_, open(indptr_, "/indptr"),
-                                         open(indices_, "/indices"), open(data_, "/data"));
+      NodePtr root;
+      return std::make_unique<CsrReader>(matrix_, indptr_.reader(matrix_, "/indptr", root),
+                                         indices_.reader(matrix_, "/indices", root),
+                                         data_.reader(matrix_, "/data", root));
     });
   }
 
@@ -136,12 +133,12 @@ class CsrSource final : public MatrixSource, public IndexedMatrix {
   std::vector<Granule> cut_into_granules() {
     constexpr int64_t kSliceRows = 1 << 16;
     const int64_t most_entries = granule_entries(matrix_.entries);
-    std::optional<Node> root;
-    DatasetReader indptr(indptr_.get(matrix_.path, matrix_.key + "/indptr", root));
+    NodePtr root;
+    const auto indptr = indptr_.reader(matrix_, "/indptr", root);
     std::vector<Granule> granules;
     std::vector<int64_t> offsets;
     for (int64_t first = 0; first < matrix_.rows; first += kSliceRows) {
-      indptr.integers({first, std::min(matrix_.rows, first + kSliceRows) + 1}, offsets);
+      indptr->integers({first, std::min(matrix_.rows, first + kSliceRows) + 1}, offsets);
       check_slice(offsets, first);
       for (size_t row = 0; row + 1 < offsets.size(); ++row) {
         const int64_t entries = offsets[row + 1] - offsets[row];
@@ -170,7 +167,7 @@ class CsrSource final : public MatrixSource, public IndexedMatrix {
 
   StoredMatrix matrix_;
   int64_t columns_;
-  SharedStorage indptr_, indices_, data_;
+  SharedArray indptr_, indices_, data_;
 };
 
 }  // namespace
@@ -179,4 +176,4 @@ std::shared_ptr<MatrixSource> open_csr(StoredMatrix matrix) {
   return std::make_shared<CsrSource>(std::move(matrix));
 }
 
-}  // namespace scpipe::hdf5
+}  // namespace scpipe::tree

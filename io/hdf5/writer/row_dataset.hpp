@@ -4,11 +4,11 @@
 #include <memory>
 #include <vector>
 
-#include "io/anndata/writer/chunk_packer.hpp"
-#include "io/anndata/writer/node.hpp"
-#include "io/anndata/writer/owned_files.hpp"
-#include "io/anndata/writer/pending_writes.hpp"
-#include "io/anndata/writer/row_layout.hpp"
+#include "io/hdf5/writer/chunk_packer.hpp"
+#include "io/hdf5/writer/owned_files.hpp"
+#include "io/hdf5/writer/pending_writes.hpp"
+#include "io/tree/row_layout.hpp"
+#include "io/tree/sink.hpp"
 
 namespace scpipe::output {
 
@@ -27,7 +27,7 @@ struct Routes {
 class RowDataset {
  public:
   // `id` is the same on every rank. Of `node`, only the path and attributes count.
-  RowDataset(const Routes& routes, size_t id, const Node& node, std::vector<int64_t> shape,
+  RowDataset(const Routes& routes, size_t id, const NewNode& node, std::vector<int64_t> shape,
              Spread rows);
   virtual ~RowDataset() = default;
 
@@ -46,21 +46,20 @@ class RowDataset {
 
   const Routes& routes_;
   size_t id_;
-  Node node_;
+  NewNode node_;
   std::vector<int64_t> shape_;
   int64_t row_size_;
   Spread rows_;
   std::atomic<int64_t> elements_written_ = 0;
 };
 
-class NumberDataset final : public RowDataset {
+class NumberDataset final : public RowDataset, public NumberRows {
  public:
   // `types` has one for each file.
-  NumberDataset(const Routes& routes, size_t id, const Node& node, std::vector<int64_t> shape,
+  NumberDataset(const Routes& routes, size_t id, const NewNode& node, std::vector<int64_t> shape,
                 Spread rows, std::vector<DType> types);
 
-  // `first_row` counts in the file.
-  void write(size_t file, int64_t first_row, TypedSpan values);
+  void write(size_t file, int64_t first_row, TypedSpan values) override;
 
   int64_t lay_out(hid_t handle, size_t file) override;
   void locate(size_t file, int64_t address) override;
@@ -78,13 +77,11 @@ class NumberDataset final : public RowDataset {
   std::vector<std::unique_ptr<ChunkPacker>> packers_;  // null where it is contiguous
 };
 
-class TextDataset final : public RowDataset {
+class TextDataset final : public RowDataset, public TextRows {
  public:
   using RowDataset::RowDataset;
 
-  // This rank's rows of one file. `strings` has those of all files.
-  void write(size_t file, const Strings& strings);
-
+  void write(size_t file, const Strings& strings) override;
   int64_t lay_out(hid_t handle, size_t file) override;
   void receive(size_t file, const PendingWrite& piece, std::span<const std::byte> content) override;
 

@@ -1,8 +1,8 @@
-#include "io/anndata/writer/hdf5_objects.hpp"
+#include "io/hdf5/writer/hdf5_objects.hpp"
 
 #include <array>
 
-#include "io/anndata/writer/chunk_packer.hpp"
+#include "io/hdf5/writer/chunk_packer.hpp"
 
 namespace scpipe::output {
 namespace {
@@ -95,7 +95,7 @@ void write_attribute(hid_t object, const Attribute& attribute) {
   }
 }
 
-Handle create_dataset(hid_t file, const Node& node, hid_t type, hid_t space, hid_t creation) {
+Handle create_dataset(hid_t file, const NewNode& node, hid_t type, hid_t space, hid_t creation) {
   Handle dataset(
       H5Dcreate2(file, node.path.c_str(), type, space, utf8_link(), creation, H5P_DEFAULT),
       "create " + node.path);
@@ -112,7 +112,7 @@ Handle deflated(DType type, const std::vector<int64_t>& shape) {
   return creation;
 }
 
-void write_dataset(hid_t file, const Node& node, hid_t type, hid_t space, const void* values,
+void write_dataset(hid_t file, const NewNode& node, hid_t type, hid_t space, const void* values,
                    hid_t creation) {
   Handle dataset = create_dataset(file, node, type, space, creation);
   if (H5Sget_simple_extent_npoints(space) > 0) {
@@ -121,7 +121,7 @@ void write_dataset(hid_t file, const Node& node, hid_t type, hid_t space, const 
   dataset.close();
 }
 
-void write_compound(hid_t file, const Node& node, const Table& fields) {
+void write_compound(hid_t file, const NewNode& node, const Table& fields) {
   const auto width = [](const Column& field) {
     return field.kind == Column::Kind::text ? sizeof(char*) : size_of(field.values.type);
   };
@@ -153,7 +153,7 @@ void write_compound(hid_t file, const Node& node, const Table& fields) {
                 timeless(H5P_DATASET_CREATE));
 }
 
-void write_group(hid_t file, const Node& node) {
+void write_group(hid_t file, const NewNode& node) {
   const char* path = node.path.c_str();
   const Handle group(node.path == "/" ? H5Gopen2(file, path, H5P_DEFAULT)
                                       : H5Gcreate2(file, path, utf8_link(),
@@ -173,26 +173,26 @@ Handle reopen_file(const std::filesystem::path& path) {
   return {H5Fopen(path.c_str(), H5F_ACC_RDWR, file_access()), "open the file again"};
 }
 
-void write_node(hid_t file, const Node& node, bool gzip) {
-  if (const auto* numbers = std::get_if<Node::Numbers>(&node.content)) {
+void write_node(hid_t file, const NewNode& node, bool gzip) {
+  if (const auto* numbers = std::get_if<NewNode::Numbers>(&node.content)) {
     const DType type = numbers->stored_type;
     std::vector<std::byte> room;
     write_dataset(file, node, number_type(type), space_of(numbers->shape),
                   stored_as(type, numbers->values, room).data(),
                   gzip && is_worth_deflating(type, numbers->shape) ? deflated(type, numbers->shape)
                                                                    : timeless(H5P_DATASET_CREATE));
-  } else if (const auto* text = std::get_if<Node::Text>(&node.content)) {
+  } else if (const auto* text = std::get_if<NewNode::Text>(&node.content)) {
     const std::vector<std::string> texts = text->strings->to_vector();
     write_dataset(file, node, text_type(), space_of(text->shape),
                   static_cast<const void*>(pointers_to(texts).data()),
                   timeless(H5P_DATASET_CREATE));
-  } else if (const auto* compound = std::get_if<Node::Compound>(&node.content)) {
+  } else if (const auto* compound = std::get_if<NewNode::Compound>(&node.content)) {
     write_compound(file, node, compound->fields);
-  } else if (const auto* link = std::get_if<Node::Link>(&node.content)) {
+  } else if (const auto* link = std::get_if<NewNode::Link>(&node.content)) {
     checked(H5Lcreate_hard(file, link->target.c_str(), file, node.path.c_str(), utf8_link(),
                            H5P_DEFAULT),
             "create " + node.path);
-  } else if (std::holds_alternative<Node::Null>(node.content)) {
+  } else if (std::holds_alternative<NewNode::Null>(node.content)) {
     write_dataset(file, node, H5T_NATIVE_FLOAT, Handle(H5Screate(H5S_NULL), "describe None"),
                   nullptr, timeless(H5P_DATASET_CREATE));
   } else {
@@ -200,7 +200,7 @@ void write_node(hid_t file, const Node& node, bool gzip) {
   }
 }
 
-int64_t lay_out_contiguous(hid_t file, const Node& node, DType type,
+int64_t lay_out_contiguous(hid_t file, const NewNode& node, DType type,
                            const std::vector<int64_t>& shape) {
   const bool is_empty = shape[0] * row_size(shape) == 0;
   const Handle creation = timeless(H5P_DATASET_CREATE);
@@ -213,11 +213,12 @@ int64_t lay_out_contiguous(hid_t file, const Node& node, DType type,
   return static_cast<int64_t>(address);
 }
 
-void lay_out_chunked(hid_t file, const Node& node, DType type, const std::vector<int64_t>& shape) {
+void lay_out_chunked(hid_t file, const NewNode& node, DType type,
+                     const std::vector<int64_t>& shape) {
   create_dataset(file, node, number_type(type), space_of(shape), deflated(type, shape)).close();
 }
 
-void lay_out_text(hid_t file, const Node& node, const std::vector<int64_t>& shape) {
+void lay_out_text(hid_t file, const NewNode& node, const std::vector<int64_t>& shape) {
   create_dataset(file, node, text_type(), space_of(shape), timeless(H5P_DATASET_CREATE)).close();
 }
 

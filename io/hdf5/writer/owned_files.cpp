@@ -1,11 +1,11 @@
-#include "io/anndata/writer/owned_files.hpp"
+#include "io/hdf5/writer/owned_files.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
-#include "io/anndata/writer/hdf5_objects.hpp"
+#include "io/hdf5/writer/hdf5_objects.hpp"
 
 namespace scpipe::output {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/anndata/writer/chunk_packer.hpp"
+#include "io/hdf5/writer/chunk_packer.hpp"
 
 #include <doctest/doctest.h>
 #include <libdeflate.h>

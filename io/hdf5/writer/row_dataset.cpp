@@ -1,10 +1,10 @@
-#include "io/anndata/writer/row_dataset.hpp"
+#include "io/hdf5/writer/row_dataset.hpp"
 
 #include <algorithm>
 #include <stdexcept>
 
-#include "io/anndata/writer/hdf5_objects.hpp"
 #include "io/files/byte_writer.hpp"
+#include "io/hdf5/writer/hdf5_objects.hpp"
 
 namespace scpipe::output {
 namespace {
@@ -16,7 +16,7 @@ constexpr int64_t kStringsAtOnce = int64_t{1} << 14;
 
 }  // namespace
 
-RowDataset::RowDataset(const Routes& routes, size_t id, const Node& node,
+RowDataset::RowDataset(const Routes& routes, size_t id, const NewNode& node,
                        std::vector<int64_t> shape, Spread rows)
     : routes_(routes),
       id_(id),
@@ -39,7 +39,7 @@ void RowDataset::check_complete() const {
   }
 }
 
-NumberDataset::NumberDataset(const Routes& routes, size_t id, const Node& node,
+NumberDataset::NumberDataset(const Routes& routes, size_t id, const NewNode& node,
                              std::vector<int64_t> shape, Spread rows, std::vector<DType> types)
     : RowDataset(routes, id, node, std::move(shape), std::move(rows)),
       types_(std::move(types)),

@@ -1,17 +1,17 @@
-#include "io/hdf5/stored_matrix.hpp"
+#include "io/tree/stored_matrix.hpp"
 
 #include "core/limits.hpp"
-#include "io/hdf5/matrix_sources.hpp"
+#include "io/tree/matrix_sources.hpp"
 
-namespace scpipe::hdf5 {
+namespace scpipe::tree {
 namespace {
 
-Node list_of_numbers(const Node& group, const std::string& name) {
-  Node list = group.at(name);
-  if (!list.is_number() || list.shape().empty() || list.row_size() != 1) {
-    throw UnsupportedElement(list.key() + " is not a list of real numbers");
+NodePtr list_of_numbers(const Node& group, const std::string& name) {
+  NodePtr list = group.at(name);
+  if (!list->is_number() || list->shape().empty() || list->row_size() != 1) {
+    throw UnsupportedElement(list->key() + " is not a list of real numbers");
   }
-  list.check_claim();
+  list->check_claim();
   return list;
 }
 
@@ -19,25 +19,26 @@ Node list_of_numbers(const Node& group, const std::string& name) {
 
 StoredMatrix StoredMatrix::sparse(const Node& group, Form form, int64_t rows, int64_t columns) {
   if (rows < 0 || columns < 0) group.damaged("has a negative shape");
-  const Node values = list_of_numbers(group, "data");
-  const Node indices = list_of_numbers(group, "indices");
-  const Node offsets = list_of_numbers(group, "indptr");
-  if (values.rows() != indices.rows()) {
-    group.damaged(fmt::format("has {} values but {} indices", values.rows(), indices.rows()));
+  const NodePtr values = list_of_numbers(group, "data");
+  const NodePtr indices = list_of_numbers(group, "indices");
+  const NodePtr offsets = list_of_numbers(group, "indptr");
+  if (values->rows() != indices->rows()) {
+    group.damaged(fmt::format("has {} values but {} indices", values->rows(), indices->rows()));
   }
-  if (offsets.rows() - 1 != (form == Form::csr ? rows : columns)) {
+  if (offsets->rows() - 1 != (form == Form::csr ? rows : columns)) {
     group.damaged(fmt::format("is said to be {} x {}, which its indptr of {} entries doesn't fit",
-                              rows, columns, offsets.rows()));
+                              rows, columns, offsets->rows()));
   }
-  return {
-      .path = group.file().path,
-      .key = group.key(),
-      .form = form,
-      .rows = rows,
-      .columns = columns,
-      .entries = values.rows(),
-      .type = values.type().number,
-      .compression = values.compression().empty() ? indices.compression() : values.compression()};
+  return {.path = group.path(),
+          .open = group.opener(),
+          .key = group.key(),
+          .form = form,
+          .rows = rows,
+          .columns = columns,
+          .entries = values->rows(),
+          .type = values->type().number,
+          .compression =
+              values->compression().empty() ? indices->compression() : values->compression()};
 }
 
 StoredMatrix StoredMatrix::dense(const Node& dataset) {
@@ -46,7 +47,8 @@ StoredMatrix StoredMatrix::dense(const Node& dataset) {
   }
   // Chunks of zeros need not be written, but a contiguous matrix is there in full.
   if (dataset.chunk_shape().empty()) dataset.check_claim();
-  return {.path = dataset.file().path,
+  return {.path = dataset.path(),
+          .open = dataset.opener(),
           .key = dataset.key(),
           .rows = dataset.rows(),
           .columns = dataset.row_size(),
@@ -97,17 +99,17 @@ void check_offsets(std::span<const int64_t> offsets, int64_t first, const Stored
   }
 }
 
-std::shared_ptr<const Storage> SharedStorage::get(const std::filesystem::path& path,
-                                                  const std::string& key,
-                                                  std::optional<Node>& root) {
+std::unique_ptr<ArrayReader> SharedArray::reader(const StoredMatrix& matrix, const char* part,
+                                                 NodePtr& root) {
   const std::scoped_lock guard(mutex_);
-  auto storage = storage_.lock();
-  if (storage) return storage;
-  if (!root) root = Node::open_file(path);
-  const Node dataset = root->at(key);
-  if (!dataset.is_number()) throw UnsupportedElement(key + " doesn't hold numbers");
-  storage_ = storage = std::make_shared<const Storage>(dataset);
-  return storage;
+  auto array = array_.lock();
+  if (!array) {
+    if (!root) root = matrix.open();
+    const NodePtr node = root->at(matrix.key + part);
+    if (!node->is_number()) throw UnsupportedElement(node->key() + " doesn't hold numbers");
+    array_ = array = node->open();
+  }
+  return array->reader();
 }
 
-}  // namespace scpipe::hdf5
+}  // namespace scpipe::tree

@@ -1,4 +1,4 @@
-#include "io/anndata/writer/pending_writes.hpp"
+#include "io/hdf5/writer/pending_writes.hpp"
 
 namespace scpipe::output {
 namespace {

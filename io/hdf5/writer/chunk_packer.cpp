@@ -1,11 +1,11 @@
-#include "io/anndata/writer/chunk_packer.hpp"
+#include "io/hdf5/writer/chunk_packer.hpp"
 
 #include <libdeflate.h>
 
 #include <algorithm>
 #include <memory>
 
-#include "io/anndata/writer/node.hpp"
+#include "io/tree/sink.hpp"
 
 namespace scpipe::output {
 namespace {
