@@ -5,7 +5,7 @@
 #include "app/commands.hpp"
 #include "core/log_output.hpp"
 #include "core/terminal.hpp"
-#include "pipeline/run.hpp"
+#include "pipeline/session.hpp"
 
 namespace scpipe {
 namespace {
@@ -90,7 +90,10 @@ void add_run(CLI::App& app, Communicator& ranks) {
     log::set_level(levels.at(arguments->log_level));
     if (arguments->quiet) log::be_quiet();
     if (command.count("--log-file") > 0 && ranks.is_root()) log::copy_to_file(arguments->log_file);
-    run_config(arguments->config, arguments->overrides, ranks);
+    // Never destroyed: the system frees it far more quickly, and a failure waits for no thread.
+    static Session* volatile session = nullptr;
+    session = new Session(Context::current(), ranks);
+    session->run({arguments->config, arguments->overrides});
   });
 }
 

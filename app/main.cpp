@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "app/commands.hpp"
+#include "app/process/world.hpp"
 #include "core/terminal.hpp"
-#include "core/world.hpp"
 #include "pipeline/machine/version.hpp"
 
 #ifdef __SANITIZE_ADDRESS__

@@ -1,3 +1,3 @@
 add_executable(scpipe_rates rates.cpp)
-target_link_libraries(scpipe_rates PRIVATE scpipe_pipeline)
+target_link_libraries(scpipe_rates PRIVATE scpipe_commands)
 set_target_properties(scpipe_rates PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "app/process/world.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/parallel.hpp"
 #include "core/range.hpp"
 #include "core/stopwatch.hpp"
-#include "core/world.hpp"
 #include "kernels/backend/backend_choice.hpp"
 #include "pipeline/machine/resources.hpp"
 

@@ -13,7 +13,7 @@ using Bytes = std::vector<std::byte>;
 
 // The ranks of a run. Collective calls come from one thread, in the same order on every rank.
 // Messages may have any size. There is no floating-point sum, since it would depend on the ranks.
-// This base class is a run of one rank; core/world.hpp gives the one that spans a launch.
+// This base class is a run of one rank; MpiCommunicator spans a launch.
 class Communicator {
  public:
   enum class Reduction { sum, min, max };

@@ -2,8 +2,25 @@
 
 #include <filesystem>
 #include <mutex>
+#include <vector>
 
 namespace scpipe {
+
+class TemporaryPath;
+
+// A run's temporary files, for a process that ends without unwinding.
+struct Leftovers {
+  // Removes them all. The process must exit next: other threads now block on them.
+  void remove();
+
+  // While this is held, remove() waits. For a series of renames that must not be cut in half.
+  std::recursive_mutex mutex;
+  // Whether a path whose owner an exception destroys stays until remove(). Otherwise another thread
+  // or rank could miss it, and report that before the true cause is heard.
+  bool defers = false;
+  std::vector<const TemporaryPath*> paths;
+  std::vector<std::filesystem::path> deferred;
+};
 
 // Owns a temporary file or folder: removes it with all it holds on destruction, and also when a
 // failed run ends the process without unwinding.
@@ -19,18 +36,8 @@ class TemporaryPath {
   void release();
 
  private:
+  Leftovers& all_;
   std::filesystem::path path_;
 };
-
-// While this is held, a failing run waits before it cleans up and exits. For a series of renames
-// that must not be cut in half.
-std::unique_lock<std::recursive_mutex> postpone_exit();
-
-// From now on, a path whose owner an exception destroys stays until remove_leftovers(). Otherwise
-// another thread or rank could miss it, and report that before the true cause is heard.
-void defer_removal_during_failures();
-
-// Removes every TemporaryPath. The process must exit next: other threads now block on them.
-void remove_leftovers();
 
 }  // namespace scpipe

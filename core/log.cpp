@@ -14,6 +14,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/context.hpp"
 #include "core/error.hpp"
 #include "core/launcher.hpp"
 #include "core/log_output.hpp"
@@ -26,6 +27,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kPattern = "%H:%M:%S.%e %^%-7l%$ %v";
+
+}  // namespace
 
 struct Log {
   Log() { screen.set_pattern(kPattern); }
@@ -40,6 +43,7 @@ struct Log {
 
   std::mutex mutex;  // over all of it
   spdlog::logger screen{"screen", std::make_shared<spdlog::sinks::stderr_color_sink_st>()};
+  std::shared_ptr<std::FILE> stream;
   std::optional<spdlog::logger> file;
   fs::path file_path;
   bool file_is_new = false;
@@ -52,9 +56,14 @@ struct Log {
   ptrdiff_t alerts = 0;  // the first of those
 };
 
+std::shared_ptr<Log> make() {
+  return std::make_shared<Log>();
+}
+
+namespace {
+
 Log& the_log() {
-  static Log log;
-  return log;
+  return *Context::current().log;
 }
 
 void emit(spdlog::logger& logger, Level level, const std::string& line) {
@@ -102,7 +111,7 @@ void copy_to_file(const fs::path& path) {
                     path.string());
   }
   fs::create_directories(path.parent_path(), ignored);
-  std::FILE* stream = std::fopen(path.c_str(), "ae");  // open until the process ends
+  std::FILE* stream = std::fopen(path.c_str(), "ae");
   if (stream == nullptr) {
     throw UserError("--log-file: can't write {}: {}; choose another path", path.string(),
                     errno_text(errno));
@@ -110,6 +119,7 @@ void copy_to_file(const fs::path& path) {
   using Sink = spdlog::sinks::stdout_sink_base<spdlog::details::console_nullmutex>;
   Log& log = the_log();
   const std::lock_guard lock(log.mutex);
+  log.stream.reset(stream, std::fclose);
   log.file.emplace("file", std::make_shared<Sink>(stream));
   log.file->set_pattern(kPattern);
   log.file_path = path;

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 
 #include "core/log.hpp"
 
 // Where the log goes, beside plain lines on stderr.
 namespace scpipe::log {
+
+// A run's log. The functions here and in log.hpp work on that of the current Context.
+struct Log;
+std::shared_ptr<Log> make();
 
 // Leaves all but warnings and errors off stderr. The log file still gets them.
 void be_quiet();

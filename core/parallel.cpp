@@ -10,6 +10,8 @@
 #include <mutex>
 #include <thread>
 
+#include "core/context.hpp"
+
 namespace scpipe {
 namespace {
 
@@ -67,9 +69,12 @@ void parallel_for(size_t count, int threads, const std::function<void(size_t, in
       failure = std::current_exception();
     }
   };
+  Context& context = Context::current();
   const auto work = [&](int worker) {
+    const Context::Scope scope(context);
     for (size_t index = next++; index < count; index = next++) {
       try {
+        context.throw_if_stopped();
         task(index, worker);
       } catch (...) {
         fail(index);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "core/context.hpp"
 #include "core/log_output.hpp"
 #include "core/mpi_communicator.hpp"
 #include "core/progress_text.hpp"
@@ -55,6 +56,7 @@ Progress::~Progress() {
 }
 
 void Progress::advance(int64_t amount) {
+  Context::current().throw_if_stopped();
   const std::lock_guard lock(state_->mutex);
   state_->work.done += amount;
   if (state_->work.done > 0 && state_->since_start.seconds() >= state_->next_showing) {

@@ -14,7 +14,7 @@ class Progress {
   Progress(std::string what, int64_t total, std::string unit);
   ~Progress();
 
-  // From any thread.
+  // From any thread. Throws if the run is to stop.
   void advance(int64_t amount = 1);
 
  private:

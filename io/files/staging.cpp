@@ -10,6 +10,7 @@
 #include <map>
 #include <thread>
 
+#include "core/context.hpp"
 #include "core/file.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
@@ -99,6 +100,7 @@ void Staging::commit(int threads) {
   parallel_for(sync_ ? written_.size() : 0, threads, [&](size_t i, int /*worker*/) {
     sync_to_disk(staged(written_[i]), outputs_[written_[i]].string());
   });
+  Context::current().throw_if_stopped();
   // From here on, a rank that is stopped must not take files from under the renames.
   for (TemporaryPath& folder : joined_) folder.release();
   ranks_.barrier();
@@ -120,7 +122,7 @@ void Staging::rename_all() {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 
-  const auto uninterrupted = postpone_exit();
+  const std::lock_guard uninterrupted(Context::current().leftovers.mutex);
   std::vector<Move> moves;
   std::vector<Move> lasting = other_moves_;
   for (size_t file = 0; file < targets_.size(); ++file) {

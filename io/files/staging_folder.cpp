@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/context.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/log.hpp"
@@ -83,7 +84,7 @@ FileLock::State FileLock::try_to_take() {
 
 StagingFolder::StagingFolder(const fs::path& parent) {
   const std::string shown = "in the output's folder " + parent.string();
-  const auto uninterrupted = postpone_exit();
+  const std::lock_guard uninterrupted(Context::current().leftovers.mutex);
   // Until the lock is held, another run may take the folder for an abandoned one.
   while (true) {
     std::string name = parent / (std::string(kPrefix) + std::string(kRandomPart));

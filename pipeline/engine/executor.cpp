@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/context.hpp"
 #include "core/log.hpp"
 #include "core/log_output.hpp"
 #include "core/progress.hpp"
@@ -91,6 +92,7 @@ class Executor {
     for (size_t i = 0; i < steps.size(); ++i) {
       const Stopwatch stopwatch;
       const size_t stage = steps[i].stage;
+      Context::current().throw_if_stopped();
       log::set_activity(times_[stage].label);
       steps[i].step->finish(analysis_);
       steps[i].step.reset();

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "core/context.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
-#include "core/world.hpp"
 #include "pipeline/input/placeholders.hpp"
 
 namespace scpipe {
@@ -65,22 +65,15 @@ CellNames::CellNames(const InputConfig& config, std::vector<ShardPiece> pieces,
     peak_bytes_ = piece.cells.end * (2 * (letters + 8) + suffix);
   }
 
-  reader_ = std::thread([this] {
-    try {
-      read_all();
-      if (layout_.rank_starts.size() == 2 && !abandoned_) {
-        Communicator alone;
-        resolve_repeats(alone);
-      }
-    } catch (...) {
-      if (!abandoned_) end_run_with_current_exception();
-    }
+  reader_ = in_background([this] {
+    read_all();
+    Communicator alone;
+    if (layout_.rank_starts.size() == 2 && !abandoned_) resolve_repeats(alone);
   });
 }
 
 CellNames::~CellNames() {
   abandoned_ = true;
-  if (reader_.joinable()) reader_.join();
 }
 
 int64_t CellNames::peak_bytes() const {
@@ -178,7 +171,7 @@ bool CellNames::suffixes_can_collide() const {
 }
 
 Strings CellNames::take(bool one_file_per_shard, Communicator& ranks) {
-  reader_.join();
+  reader_.get();
   parts_.clear();
   if (ranks.size() > 1) resolve_repeats(ranks);
   if (renamed_ > 0) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 #include <memory>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "core/communicator.hpp"
@@ -55,7 +55,7 @@ class CellNames {
   int64_t renamed_ = 0;
   bool repeat_across_shards_ = false;
   std::atomic<bool> abandoned_ = false;
-  std::thread reader_;
+  std::future<void> reader_;
 };
 
 }  // namespace scpipe

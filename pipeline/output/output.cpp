@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "core/context.hpp"
 #include "core/element_path.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
-#include "core/world.hpp"
 #include "pipeline/output/annotations.hpp"
 #include "pipeline/output/graph_export.hpp"
 #include "pipeline/output/raw_export.hpp"
@@ -61,16 +61,11 @@ std::array<std::pair<const char*, Strings>, 2> name_inputs(const std::vector<Sha
   return {{{"inputs", std::move(paths)}, {"origins", std::move(origins)}}};
 }
 
-template <typename Job>
-std::future<void> in_background(const char* what, Job job) {
-  return std::async(std::launch::async, [what, job = std::move(job)]() mutable {
-    try {
-      const Stopwatch stopwatch;
-      job();
-      log::debug("writing {} took {:.3f} s in the background", what, stopwatch.seconds());
-    } catch (...) {
-      end_run_with_current_exception();
-    }
+std::future<void> write_in_background(const char* what, std::function<void()> job) {
+  return in_background([what, job = std::move(job)] {
+    const Stopwatch stopwatch;
+    job();
+    log::debug("writing {} took {:.3f} s in the background", what, stopwatch.seconds());
   });
 }
 
@@ -185,14 +180,14 @@ void Output::begin(Analysis& analysis) {
   if (!matrices_.empty()) {
     const Pass pass{cells, analysis.view.genes(), false, writing_threads(config_, analysis),
                     sources};
-    background_.push_back(in_background("the matrix", [this, pass, &store = analysis.store] {
+    background_.push_back(write_in_background("the matrix", [this, pass, &store = analysis.store] {
       const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *pass.cells);
       store.for_each_block(pass, [&](Visit& visit) {
         for (const MatrixExport& matrix : matrices_) matrix.write(visit, before[visit.index()]);
       });
     }));
   }
-  background_.push_back(in_background(
+  background_.push_back(write_in_background(
       "the names", [this, cells, names = input_.take_cell_names(is_per_shard(config_))]() mutable {
         names.keep_rows(*cells);
         writer_->write_cell_names(std::move(names));

@@ -73,10 +73,10 @@ Element stack_arrays(const std::vector<Element>& parts, Element stacked, DType t
 
 }  // namespace
 
-std::optional<CellElement> CellElement::survey(const Key& key, Context& context) {
+std::optional<CellElement> CellElement::survey(const Key& key, CopyContext& context) {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   std::vector<Element> forms(pieces.size());
-  if (!context.attempt(key.output, Context::Pieces::first_of_shard, [&](size_t i) {
+  if (!context.attempt(key.output, CopyContext::Pieces::first_of_shard, [&](size_t i) {
         forms[i] = (*pieces[i].file)->other_rows(key.stored[pieces[i].shard], {});
       })) {
     return std::nullopt;
@@ -105,7 +105,7 @@ int64_t CellElement::bytes_per_cell(size_t pieces) const {
   return static_cast<int64_t>(pieces > 1 ? 2 * bytes : bytes);
 }
 
-Element CellElement::read(Context& context) const {
+Element CellElement::read(CopyContext& context) const {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   const int threads = context.config.read.threads;
   std::vector<Element> parts(pieces.size());

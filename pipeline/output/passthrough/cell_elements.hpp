@@ -11,7 +11,7 @@ namespace scpipe::passthrough {
 class CellElement {
  public:
   // Collective. Reads no rows. Nothing, and a note in `left_out`, if the shards' forms differ.
-  static std::optional<CellElement> survey(const Key& key, Context& context);
+  static std::optional<CellElement> survey(const Key& key, CopyContext& context);
 
   std::string name() const { return key_.name(); }
   // Of a dense table of numbers.
@@ -19,7 +19,7 @@ class CellElement {
   // The most that reading holds at once, where the form tells.
   int64_t bytes_per_cell(size_t pieces) const;
   // Collective. This rank's rows.
-  Element read(Context& context) const;
+  Element read(CopyContext& context) const;
 
  private:
   CellElement(Key key, std::vector<Element> forms)

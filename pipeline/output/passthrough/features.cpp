@@ -27,7 +27,7 @@ std::optional<Table> table_of_features(Shard& shard, const std::string& name) {
 
 }  // namespace
 
-std::vector<Features> find_features(Context& context) {
+std::vector<Features> find_features(CopyContext& context) {
   const std::vector<ShardInfo>& shards = context.input.shards();
   std::map<std::string, Key> candidates;
   for (size_t shard = 0; shard < shards.size(); ++shard) {

@@ -18,6 +18,6 @@ struct Features {
 
 // Collective. The kinds that any shard has, each with all shards' features. A shard has zeros for
 // those that it lacks.
-std::vector<Features> find_features(Context& context);
+std::vector<Features> find_features(CopyContext& context);
 
 }  // namespace scpipe::passthrough

@@ -19,12 +19,12 @@ bool is_on_main_genes(const std::string& key) {
 
 // Collective. For each shard, whether X and its layers have the genes of the matrix that is read.
 // Where raw is read, they may not. The columns that only their var has go to `left_out`.
-std::vector<int64_t> share_the_genes(Context& context) {
+std::vector<int64_t> share_the_genes(CopyContext& context) {
   const std::vector<ShardInfo>& shards = context.input.shards();
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   std::vector<int64_t> shared(shards.size(), 1);
   std::vector<std::vector<std::string>> columns(pieces.size());
-  context.attempt("var", Context::Pieces::first_of_shard, [&](size_t i) {
+  context.attempt("var", CopyContext::Pieces::first_of_shard, [&](size_t i) {
     if (shards[pieces[i].shard].matrix_key != "raw") return;
     shared[pieces[i].shard] = 0;
     const Table raw = (*pieces[i].file)->var();
@@ -77,8 +77,8 @@ void LeftOut::warn() {
   keys_.clear();
 }
 
-bool Context::attempt(const std::string& key, Pieces which,
-                      const std::function<void(size_t)>& task) {
+bool CopyContext::attempt(const std::string& key, Pieces which,
+                          const std::function<void(size_t)>& task) {
   const std::vector<ShardPiece>& pieces = input.my_pieces();
   std::vector<std::string> faults;
   try {
@@ -97,7 +97,7 @@ bool Context::attempt(const std::string& key, Pieces which,
   return faults.empty();
 }
 
-std::vector<Key> choose_keys(Context& context, const std::vector<std::string>& taken) {
+std::vector<Key> choose_keys(CopyContext& context, const std::vector<std::string>& taken) {
   const std::vector<ShardInfo>& shards = context.input.shards();
   const std::vector<int64_t> shares_genes = share_the_genes(context);
   std::map<std::string, std::vector<std::string>> stored;

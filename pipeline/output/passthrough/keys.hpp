@@ -31,7 +31,7 @@ class LeftOut {
 };
 
 // What the parts of the pass-through share.
-struct Context {
+struct CopyContext {
   const Input& input;
   const InputConfig& config;
   Communicator& ranks;
@@ -45,6 +45,6 @@ struct Context {
 
 // Collective. The keys that `input.carry` lets through, but for those that are `taken` care of. The
 // others go to `left_out`.
-std::vector<Key> choose_keys(Context& context, const std::vector<std::string>& taken);
+std::vector<Key> choose_keys(CopyContext& context, const std::vector<std::string>& taken);
 
 }  // namespace scpipe::passthrough

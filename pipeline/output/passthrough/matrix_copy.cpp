@@ -165,11 +165,11 @@ uint64_t digest(const Chunk& chunk, const ShardPiece& piece, MatrixSource* sourc
 
 }  // namespace
 
-std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
+std::optional<MatrixCopy> MatrixCopy::open(const Key& key, CopyContext& context) {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   MatrixCopy copy(key);
   copy.sources_.resize(pieces.size());
-  if (!context.attempt(key.output, Context::Pieces::all, [&](size_t i) {
+  if (!context.attempt(key.output, CopyContext::Pieces::all, [&](size_t i) {
         const WatchedShard& file = *pieces[i].file;
         const std::string& stored = key.stored[pieces[i].shard];
         if (stored.empty()) return;
@@ -192,7 +192,7 @@ std::optional<MatrixCopy> MatrixCopy::open(const Key& key, Context& context) {
   return copy;
 }
 
-bool MatrixCopy::repeats_input(int threads, Context& context) const {
+bool MatrixCopy::repeats_input(int threads, CopyContext& context) const {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   const Mask all(context.input.my_cells().size(), 1);
   const std::vector<Chunk> chunks = cut_chunks(pieces, sources_, all);
@@ -207,7 +207,7 @@ bool MatrixCopy::repeats_input(int threads, Context& context) const {
   return context.ranks.max(differs ? 1 : 0) == 0;
 }
 
-void MatrixCopy::write(const Target& target, const Mask& cells, int threads, Context& context,
+void MatrixCopy::write(const Target& target, const Mask& cells, int threads, CopyContext& context,
                        AnnDataWriter& writer) const {
   copy(target, cells, threads, context, [&](const Array* entries) -> MatrixSink& {
     return entries == nullptr
@@ -217,7 +217,7 @@ void MatrixCopy::write(const Target& target, const Mask& cells, int threads, Con
 }
 
 SparseArray MatrixCopy::load(const Target& target, const Mask& cells, int threads,
-                             Context& context) const {
+                             CopyContext& context) const {
   MemorySink sink;
   copy(target, cells, threads, context, [&](const Array* entries) -> MatrixSink& {
     std::vector<int64_t>& offsets = sink.matrix.offsets;
@@ -230,7 +230,7 @@ SparseArray MatrixCopy::load(const Target& target, const Mask& cells, int thread
   return std::move(sink.matrix);
 }
 
-int64_t MatrixCopy::likely_bytes(const Context& context) const {
+int64_t MatrixCopy::likely_bytes(const CopyContext& context) const {
   int64_t entries = 0;
   for (size_t i = 0; i < sources_.size(); ++i) {
     if (!sources_[i]) continue;
@@ -244,7 +244,7 @@ int64_t MatrixCopy::likely_bytes(const Context& context) const {
   return entries * static_cast<int64_t>(size_of(type_) + (dense_ ? 0 : sizeof(int32_t)));
 }
 
-void MatrixCopy::copy(const Target& target, const Mask& cells, int threads, Context& context,
+void MatrixCopy::copy(const Target& target, const Mask& cells, int threads, CopyContext& context,
                       const MakeSink& make_sink) const {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   const std::vector<Chunk> chunks = cut_chunks(pieces, sources_, cells);

@@ -16,7 +16,7 @@ class MatrixCopy {
  public:
   // Collective. Nothing, and a note in `left_out`, if a shard's matrix can't be read. A shard that
   // lacks it has empty rows.
-  static std::optional<MatrixCopy> open(const Key& key, Context& context);
+  static std::optional<MatrixCopy> open(const Key& key, CopyContext& context);
 
   struct Target {
     std::string key;
@@ -27,20 +27,21 @@ class MatrixCopy {
 
   const Key& key() const { return key_; }
   // Collective. Whether it has the values of the matrix that is read. Reads both.
-  bool repeats_input(int threads, Context& context) const;
+  bool repeats_input(int threads, CopyContext& context) const;
   // Collective. Writes the rows that `cells` keeps; a sparse matrix is read twice for that.
-  void write(const Target& target, const Mask& cells, int threads, Context& context,
+  void write(const Target& target, const Mask& cells, int threads, CopyContext& context,
              AnnDataWriter& writer) const;
   // All of this rank's rows of a graph, in memory.
-  SparseArray load(const Target& target, const Mask& cells, int threads, Context& context) const;
+  SparseArray load(const Target& target, const Mask& cells, int threads,
+                   CopyContext& context) const;
   // About what that takes.
-  int64_t likely_bytes(const Context& context) const;
+  int64_t likely_bytes(const CopyContext& context) const;
 
  private:
   // Is given each row's number of entries, or null for a dense matrix.
   using MakeSink = std::function<MatrixSink&(const Array* row_entries)>;
 
-  void copy(const Target& target, const Mask& cells, int threads, Context& context,
+  void copy(const Target& target, const Mask& cells, int threads, CopyContext& context,
             const MakeSink& make_sink) const;
   explicit MatrixCopy(Key key) : key_(std::move(key)) {}
 

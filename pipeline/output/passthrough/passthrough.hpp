@@ -53,7 +53,7 @@ class Passthrough {
   passthrough::MatrixCopy::Target graph_target(const std::string& key, const Mask& cells,
                                                bool one_file_per_shard) const;
 
-  passthrough::Context context_;
+  passthrough::CopyContext context_;
   passthrough::GeneAxis genes_;  // the chosen matrix's
   std::vector<DroppedColumn> dropped_obs_, dropped_var_;
   std::vector<passthrough::CellElement> obsm_;

@@ -101,11 +101,11 @@ bool any_has(const std::vector<ShardGenes>& shards, const std::string& name) {
 
 }  // namespace
 
-std::optional<Element> read_shared(const Key& key, const GeneAxis* axis, Context& context) {
+std::optional<Element> read_shared(const Key& key, const GeneAxis* axis, CopyContext& context) {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   std::mutex mutex;
   std::optional<Bytes> mine;
-  if (!context.attempt(key.output, Context::Pieces::first_of_shard, [&](size_t i) {
+  if (!context.attempt(key.output, CopyContext::Pieces::first_of_shard, [&](size_t i) {
         const int shard = pieces[i].shard;
         Element element = (*pieces[i].file)->other_element(key.stored[shard]);
         if (axis != nullptr)
@@ -140,12 +140,12 @@ JoinedTable ShardTables::joined(const InputConfig& config, const std::string& la
 }
 
 std::optional<ShardTables> gather_tables(
-    const std::string& key, Context& context,
+    const std::string& key, CopyContext& context,
     const std::function<std::optional<Table>(const ShardPiece&)>& read) {
   const std::vector<ShardPiece>& pieces = context.input.my_pieces();
   ColumnPool pool;
   std::vector<TableReport> reports(pieces.size());
-  if (!context.attempt(key, Context::Pieces::first_of_shard, [&](size_t i) {
+  if (!context.attempt(key, CopyContext::Pieces::first_of_shard, [&](size_t i) {
         std::optional<Table> var = read(pieces[i]);
         if (!var) return;
         reports[i] = {pieces[i].shard, context.ranks.rank(),
@@ -166,7 +166,7 @@ std::optional<ShardTables> gather_tables(
   return found;
 }
 
-std::optional<JoinedTable> join_raw_genes(Context& context) {
+std::optional<JoinedTable> join_raw_genes(CopyContext& context) {
   const auto found = gather_tables("raw", context, [](const ShardPiece& piece) {
     return std::optional(*(*piece.file)->other_element("raw/var").get<Table>());
   });

@@ -17,7 +17,7 @@ struct GeneAxis {
 
 // Collective. An element of uns or, with `axis`, of varm or varp in the joined genes' order.
 // Nothing, and a note in `left_out`, unless all shards agree on it.
-std::optional<Element> read_shared(const Key& key, const GeneAxis* axis, Context& context);
+std::optional<Element> read_shared(const Key& key, const GeneAxis* axis, CopyContext& context);
 
 struct JoinedTable {
   Table var;
@@ -34,10 +34,10 @@ struct ShardTables {
 
 // Collective. Nothing, and a note on `key` in `left_out`, if one can't be read.
 std::optional<ShardTables> gather_tables(
-    const std::string& key, Context& context,
+    const std::string& key, CopyContext& context,
     const std::function<std::optional<Table>(const ShardPiece&)>& read);
 
 // Collective. The genes of raw, named and joined as those of the input are.
-std::optional<JoinedTable> join_raw_genes(Context& context);
+std::optional<JoinedTable> join_raw_genes(CopyContext& context);
 
 }  // namespace scpipe::passthrough

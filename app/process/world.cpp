@@ -1,4 +1,4 @@
-#include "core/world.hpp"
+#include "app/process/world.hpp"
 
 #include <unistd.h>
 
@@ -10,9 +10,9 @@
 #include <mutex>
 #include <thread>
 
+#include "core/context.hpp"
 #include "core/error.hpp"
 #include "core/launcher.hpp"
-#include "core/leftovers.hpp"
 #include "core/log.hpp"
 #include "core/mpi_communicator.hpp"
 #include "core/stopwatch.hpp"
@@ -23,7 +23,7 @@ namespace {
 using Alarm = MpiCommunicator::Alarm;
 using namespace std::chrono_literals;
 
-// Process-wide by nature: signals and failures on other threads have no context to carry.
+// Process-wide by nature: a signal has no context.
 std::atomic<int> caught_signal = 0;
 std::atomic<MpiCommunicator*> launch = nullptr;
 std::mutex ending;  // taken once and never released, so one thread ends the process
@@ -61,7 +61,7 @@ std::optional<Alarm> report_to_root(MpiCommunicator& ranks, const Alarm& alarm) 
   ranks.raise_alarm(0, alarm);
   for (int wait = 0; wait < kWaits; ++wait) {
     if (auto answer = await_alarm(ranks, kWaitSeconds)) return answer;
-    if (caught_signal != 0) remove_leftovers();
+    if (caught_signal != 0) Context::current().leftovers.remove();
   }
   return std::nullopt;
 }
@@ -74,7 +74,7 @@ std::optional<Alarm> report_to_root(MpiCommunicator& ranks, const Alarm& alarm) 
   try {
     if (ranks == nullptr || ranks->is_root()) {
       log::write(log::Level::error, alarm.message);
-      remove_leftovers();
+      Context::current().leftovers.remove();
       for (int peer = 1; ranks != nullptr && peer < ranks->size(); ++peer) {
         ranks->raise_alarm(peer, {alarm.status, ""});
       }
@@ -88,27 +88,33 @@ std::optional<Alarm> report_to_root(MpiCommunicator& ranks, const Alarm& alarm) 
   } catch (const std::exception&) {
     // MPI itself is broken; exiting makes the launcher stop the rest.
   }
-  remove_leftovers();
+  Context::current().leftovers.remove();
   _exit(alarm.status);
 }
 
-// Ends the run when a signal or another rank's failure arrives, whatever the main thread is doing.
+// Ends the run on a signal, or another thread's or rank's failure, whatever the main thread is
+// doing.
 class Watchdog {
  public:
-  Watchdog() : thread_([this] { watch(); }) {}
+  Watchdog() : thread_(in_background([this] { watch(); })) {}
   ~Watchdog() {
     {
       const std::lock_guard lock(mutex_);
       stopping_ = true;
     }
     wake_.notify_one();
-    thread_.join();
+    thread_.wait();
   }
 
  private:
   void watch() {
     std::unique_lock lock(mutex_);
     while (!wake_.wait_for(lock, 20ms, [&] { return stopping_; })) {
+      try {
+        Context::current().throw_if_stopped();
+      } catch (...) {
+        end_run(describe_current_exception(), false);
+      }
       MpiCommunicator* ranks = launch;
       if (ranks != nullptr) {
         std::unique_lock unless_ending(ending);
@@ -130,7 +136,7 @@ class Watchdog {
   std::mutex mutex_;
   std::condition_variable wake_;
   bool stopping_ = false;
-  std::thread thread_;
+  std::future<void> thread_;
 };
 
 void catch_signals() {
@@ -163,13 +169,12 @@ std::unique_ptr<MpiCommunicator> join_peers() {
 
 }  // namespace
 
-void end_run_with_current_exception() {
-  end_run(describe_current_exception(), false);
-}
-
 int run_on_all_ranks(const std::function<void(Communicator&)>& job) {
   catch_signals();
-  defer_removal_during_failures();
+  // Never destroyed, since threads may go on reading what nobody asked for.
+  static auto* const context = new Context;
+  const Context::Scope scope(*context);
+  context->leftovers.defers = true;
   Communicator alone;
   std::unique_ptr<MpiCommunicator> mpi;
   std::optional<Watchdog> watchdog;
@@ -187,9 +192,9 @@ int run_on_all_ranks(const std::function<void(Communicator&)>& job) {
     launch = nullptr;
     if (mpi) mpi->finish();
   } catch (...) {
-    end_run_with_current_exception();
+    end_run(describe_current_exception(), false);
   }
-  remove_leftovers();
+  Context::current().leftovers.remove();
   return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "pipeline/run.hpp"
+#include "pipeline/session.hpp"
 
 #include <algorithm>
 
@@ -7,6 +7,7 @@
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "io/hdf5/writer/file_sink.hpp"
+#include "io/tree/memory.hpp"
 #include "kernels/backend/backend_choice.hpp"
 #include "pipeline/engine/executor.hpp"
 #include "pipeline/engine/memory_budget.hpp"
@@ -33,12 +34,25 @@ Mask unmeasured_genes(const Table& var) {
   return {marks->values.as<uint8_t>().begin(), marks->values.as<uint8_t>().end()};
 }
 
-class Run : PlannedRun {
+}  // namespace
+
+class Session::Run : PlannedRun {
  public:
   using PlannedRun::PlannedRun;
 
-  void go(const std::filesystem::path& file, const Overrides& overrides) {
-    read_config(file, overrides);
+  // These use the store, the back end and the staged files, which would go first.
+  ~Run() {
+    output.reset();
+    plan.reset();
+    stages.clear();
+    passed.reset();
+  }
+
+  std::vector<tree::NodePtr> go(const Request& request) {
+    read_config(request.config, request.overrides);
+    for (const tree::NodePtr& shard : request.shards)
+      config.input.read.in_memory[shard->path()] = shard;
+    keeps_output_ = request.keeps_output;
     mistakes.throw_if_any();
     threads_ = claim_cores(config.resources, ranks);
     choice_.emplace(config.resources.backend, ranks);
@@ -58,14 +72,17 @@ class Run : PlannedRun {
     log::info("done in {:.3f} s and {}, with at most {} of host memory a rank",
               since_start_.seconds(), plural(store_->passes(), "pass"),
               as_size(static_cast<double>(ranks.max(peak_resident_bytes()))));
+    return std::move(kept_);
   }
 
  private:
   void open_outputs() {
-    const std::vector<std::filesystem::path> files = output_files();
+    const std::vector<std::filesystem::path> files = keeps_output_ ? other_outputs : output_files();
     for (const std::filesystem::path& file : files) log::keep_file_apart_from(file);
     staging_.emplace(files, input_files, ranks, config.output.sync);
-    if (output) {
+    if (output && keeps_output_) {
+      output->open(scpipe::output::memory_sink(output->paths(), kept_, ranks), ranks);
+    } else if (output) {
       const auto staged = staging_->files_from(output->paths().front(), output->paths().size());
       output->open(
           hdf5_sink(staged, {config.output.gzip, threads_, config.resources.scratch}, ranks),
@@ -77,7 +94,8 @@ class Run : PlannedRun {
   void commit() {
     const Stopwatch stopwatch;
     std::vector<scpipe::output::Move> retired;
-    if (ranks.is_root() && config.output.path.find(kShardMark) != std::string::npos) {
+    if (ranks.is_root() && !keeps_output_ &&
+        config.output.path.find(kShardMark) != std::string::npos) {
       retired =
           retire_earlier_files(config.output.path, output_files(), input_files, resolved_config());
     }
@@ -88,7 +106,7 @@ class Run : PlannedRun {
                 to.filename().string());
     }
     if (config.output.sync) log::debug("waiting for the disk took {:.3f} s", stopwatch.seconds());
-    if (output) log::info("wrote {}", output->describe());
+    if (output && !keeps_output_) log::info("wrote {}", output->describe());
     for (const std::filesystem::path& path : other_outputs) log::info("wrote {}", path.string());
   }
 
@@ -173,6 +191,8 @@ class Run : PlannedRun {
 
   Stopwatch since_start_;
   int threads_ = 1;
+  bool keeps_output_ = false;
+  std::vector<tree::NodePtr> kept_;
   std::optional<scpipe::output::Staging> staging_;
   std::optional<BackendChoice> choice_;
   std::unique_ptr<Backend> backend_;
@@ -182,14 +202,23 @@ class Run : PlannedRun {
   std::vector<StageTime> times_;
 };
 
-}  // namespace
+Session::Session(Context& context, Communicator& ranks)
+    : context_(context), run_(std::make_unique<Run>(ranks)) {}
 
-void run_config(const std::filesystem::path& file, const Overrides& overrides,
-                Communicator& ranks) {
-  // Never destroyed, so a failure doesn't wait for the background threads either.
-  static Run* volatile run = nullptr;
-  run = new Run(ranks);
-  run->go(file, overrides);
+Session::~Session() {
+  const Context::Scope scope(context_);
+  run_.reset();
+}
+
+std::vector<tree::NodePtr> Session::run(const Request& request) {
+  const Context::Scope scope(context_);
+  try {
+    return run_->go(request);
+  } catch (...) {
+    context_.stop(std::current_exception());  // for the threads in the background
+    context_.throw_if_stopped();
+    throw;
+  }
 }
 
 }  // namespace scpipe
