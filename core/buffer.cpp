@@ -6,6 +6,8 @@
 #include <cstring>
 #include <new>
 
+#include "core/context.hpp"
+
 namespace scpipe {
 namespace {
 
@@ -18,6 +20,7 @@ class HostMemory final : public std::pmr::memory_resource {
 
   void* do_allocate(size_t bytes, size_t alignment) override {
     if (bytes < kLeastMapped) return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+    Context::current().host_meter.count(bytes);
     void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED) throw std::bad_alloc();
     madvise(data, bytes, MADV_HUGEPAGE);

@@ -10,6 +10,7 @@
 
 #include "core/leftovers.hpp"
 #include "core/log_output.hpp"
+#include "core/memory_meter.hpp"
 
 namespace scpipe {
 
@@ -17,8 +18,8 @@ struct Cancelled : std::runtime_error {
   Cancelled() : std::runtime_error("the run was cancelled") {}
 };
 
-// What one run has for itself: its log, its temporary files, and whether it is to stop. The threads
-// that work for it find it as current(), so that runs in one process share nothing.
+// What one run has for itself: its log, its temporary files, its memory, and whether it is to stop.
+// The threads that work for it find it as current(), so that runs in one process share nothing.
 class Context {
  public:
   // Makes a context the calling thread's while it lives.
@@ -45,6 +46,7 @@ class Context {
 
   const std::shared_ptr<log::Log> log = log::make();
   Leftovers leftovers;
+  MemoryMeter host_meter, device_meter;
 
  private:
   std::once_flag first_cause_;

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "pipeline/input/stored_results.hpp"
 #include "pipeline/machine/resources.hpp"
+#include "pipeline/report/report.hpp"
 
 namespace scpipe {
 namespace {
@@ -98,6 +99,9 @@ void PlannedRun::make_plan(int launched) {
     if (stage.is_complete) stage.stage->plan(*plan);
   }
   if (output) output->plan(*plan);
+  if (!config.output.report.empty() || !config.output.summary.empty()) {
+    plan->works_in(Report::memory(plan->forecast.local_cells));
+  }
   for (const Result& result : plan->forecast.results.all()) {
     if (!result.fault.empty()) plan->hints.meaningless.push_back(result.key);
   }

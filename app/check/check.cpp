@@ -81,16 +81,19 @@ class Check : PlannedRun {
           gpu_overhead::kContextBytes + gpu_overhead::library_bytes(launched_ > 1);
     }
     const Memory least = needs_.least();
-    const auto refuse_if_below = [&](const MemoryLimit& limit, int64_t needed, const char* key) {
-      if (!limit.bytes || *limit.bytes >= needed) return;
-      mistakes.add(resources.node.place_of(key), too_little_memory(key, needed, *limit.bytes));
+    const Memory enough = needs_.enough();
+    const auto refuse_if_below = [&](const MemoryLimit& limit, int64_t Memory::*part,
+                                     const char* key) {
+      if (!limit.bytes || *limit.bytes >= least.*part) return;
+      mistakes.add(resources.node.place_of(key),
+                   too_little_memory(key, least.*part, enough.*part, *limit.bytes));
     };
-    refuse_if_below(resources.host_memory, least.host, "host_memory");
-    refuse_if_below(resources.gpu_memory, least.device, "gpu_memory");
-
+    refuse_if_below(resources.host_memory, &Memory::host, "host_memory");
+    refuse_if_below(resources.gpu_memory, &Memory::device, "gpu_memory");
     const int64_t host = host_memory_limit(resources, ranks);
     if (!resources.host_memory.bytes && host < least.host) {
-      log::warn("on this machine, {}", too_little_memory("host_memory", least.host, host));
+      log::warn("on this machine, {}",
+                too_little_memory("host_memory", least.host, enough.host, host));
     }
     constexpr int64_t kLargeGpu = 80'000'000'000;
     const int64_t device = resources.gpu_memory.bytes.value_or(kLargeGpu);

@@ -86,7 +86,9 @@ class Backend {
   virtual int64_t device_budget(int64_t bytes, double share) const = 0;
   // What memory() holds of the GPU, with the gaps between allocations. If that is more than
   // `wanted`, it first gives back what it can.
-  virtual int64_t device_footprint(int64_t wanted) = 0;
+  virtual int64_t device_footprint(int64_t /*wanted*/) { return 0; }
+  // The same without the gaps.
+  virtual int64_t device_bytes() const { return 0; }
   virtual std::pmr::memory_resource* memory() = 0;
   // Host memory that copies to and from memory() at full speed.
   virtual std::pmr::memory_resource* transfer_memory() = 0;

@@ -197,11 +197,11 @@ void Plan::add_when_final(std::optional<Values> which, std::unique_ptr<Step> ste
 }
 
 void Plan::works_in(Memory least) {
-  workspace_ = workspace_.at_least(least);
+  workspace_ = workspace_.at_least(tables_ + least);
 }
 
 void Plan::works_on_gpu_in(Memory least) {
-  gpu_workspace_ = gpu_workspace_.at_least(least);
+  gpu_workspace_ = gpu_workspace_.at_least(tables_ + least);
 }
 
 Memory Plan::workspace(bool has_device) const {

@@ -122,6 +122,11 @@ class Plan {
   void holds_for_each_cell(int64_t times = 1) {
     bytes_per_cell_ += times * static_cast<int64_t>((sizeof(Elements) + ...));
   }
+  // Tables by gene or group that later stages must find room beside.
+  void holds(Memory tables) { tables_ = tables_ + tables; }
+  // Buffers of the back end's that stay once they are made; stages share them.
+  void holds_on_gpu(int64_t bytes) { held_on_gpu_ = std::max(held_on_gpu_, bytes); }
+  void cpu_workers_need(int64_t bytes) { of_cpu_worker_ = std::max(of_cpu_worker_, bytes); }
   // The least that one step will reserve while it runs.
   void works_in(Memory least);
   // The same, where a back end with a GPU needs more.
@@ -144,6 +149,8 @@ class Plan {
   void need_obsp(const std::string& name);
 
   int64_t bytes_per_cell() const { return bytes_per_cell_; }
+  int64_t held_on_gpu() const { return held_on_gpu_; }
+  int64_t of_cpu_worker() const { return of_cpu_worker_; }
   bool iterates() const;
   Memory workspace(bool has_device) const;
   const std::vector<LoneWork>& lone_work() const { return lone_work_; }
@@ -176,8 +183,8 @@ class Plan {
   std::vector<PlannedStep> early_steps_, steps_;
   // How many steps come before each is final.
   size_t shape_final_ = 0, unscaled_final_ = 0, values_final_ = 0;
-  int64_t bytes_per_cell_ = 0;
-  Memory workspace_, gpu_workspace_;
+  int64_t bytes_per_cell_ = 0, held_on_gpu_ = 0, of_cpu_worker_ = 0;
+  Memory tables_, workspace_, gpu_workspace_;
   std::vector<LoneWork> lone_work_;
   std::set<std::string> needed_obsp_;
   std::map<std::string, std::string> kind_behind_uns_;

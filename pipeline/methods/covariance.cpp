@@ -3,6 +3,7 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "kernels/backend/gpu_overhead.hpp"
 #include "kernels/math/lanczos.hpp"
 
 namespace scpipe::pca {
@@ -36,6 +37,17 @@ Memory workspace(int64_t columns, int64_t components) {
   return {.host = kDouble *
                   (columns * (basis + 2 * components + 8 * kLanczosWidth) + 3 * basis * basis),
           .device = ExactSums::bytes_for(columns * kLanczosWidth)};
+}
+
+void plan_gram_buffers(Plan& plan, int64_t columns) {
+  // A Buffer grows by an eighth more than it is asked for.
+  constexpr int64_t kGrownDouble = sizeof(double) + 1;
+  const int64_t side = std::clamp(columns, gpu_overhead::kUsualGramColumns, kMostDirectColumns);
+  plan.holds_on_gpu(kGrownDouble * (gpu_overhead::kGramTileElements + side * side));
+  // A tile's entries with their places, the same tile dense, and a band of the result.
+  constexpr int64_t kCpuTileBytes = 24'000'000;
+  plan.cpu_workers_need(kCpuTileBytes);
+  plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
 }
 
 Scatter::Scatter(const Moments& moments, bool centred)

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/backend/exact_sums.hpp"
+#include "pipeline/engine/plan.hpp"
 #include "pipeline/methods/gene_moments.hpp"
 
 // The matrix X is never formed. It is a view D, sparse where it can be, plus a background row, and
@@ -13,6 +14,8 @@ namespace scpipe::pca {
 // pass. The shape alone decides, so the result doesn't depend on the launch.
 bool is_direct(int64_t columns, int64_t components);
 Memory workspace(int64_t columns, int64_t components);
+// What the back end keeps for summing it, and makes ready from the start.
+void plan_gram_buffers(Plan& plan, int64_t columns);
 
 // X'X, about the column means if `centred`.
 class Scatter {

@@ -27,7 +27,8 @@ void Moments::add(const Moments& more) {
 
 Memory GeneMoments::memory(int64_t columns, int64_t groups) {
   const int64_t sums = ExactSums::bytes_for(2 * columns * groups);
-  return {.host = sums / 2, .device = sums};
+  // The two sums as doubles, and again in the Moments beside their background.
+  return {.host = 5 * int64_t{sizeof(double)} * columns * groups, .device = sums};
 }
 
 GeneMoments::GeneMoments(Analysis& analysis, const View& view, const Groups* groups)

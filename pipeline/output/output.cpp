@@ -134,6 +134,10 @@ void Output::plan(Plan& plan) {
   plan.add_when_final(
       x_, std::make_unique<Begin>(*this),
       {.visits = counts_entries_ ? Schedule::Visits::matrix : Schedule::Visits::nothing});
+  // HDF5 caches the structure and the genes' names of the few files that are open at once.
+  constexpr int64_t kMostOpenFiles = 16, kFileBytes = 1'000'000, kGeneBytes = 100;
+  plan.works_in(
+      {.host = std::min(kMostOpenFiles, std::ssize(paths_)) * (kFileBytes + kGeneBytes * genes)});
   // A row's entries, as counted and as kept, and its offset.
   plan.holds_for_each_cell<uint32_t, uint32_t, int64_t>((x_ ? 1 : 0) + (keep_counts_ ? 1 : 0));
 }

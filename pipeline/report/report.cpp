@@ -43,6 +43,13 @@ Report::Report(const Config& config, Communicator& ranks) {
 
 Report::~Report() = default;
 
+Memory Report::memory(int64_t cells) {
+  // The page is bounded, and is held as numbers, as JSON and as text. A cell has its place in three
+  // groupings and a clustering, and a metric's value.
+  constexpr int64_t kPageBytes = 48'000'000;
+  return {.host = kPageBytes + cells * int64_t{4 * sizeof(int32_t) + sizeof(double)}};
+}
+
 void Report::gather(const Input& input, const ReportHints& hints, Analysis& analysis) {
   if (!state_) return;
   const Stopwatch stopwatch;

@@ -18,6 +18,8 @@ class Report {
   Report(const Config& config, Communicator& ranks);
   ~Report();
 
+  // The most that it takes, for so many cells on a rank.
+  static Memory memory(int64_t cells);
   // After the stages, and before the output empties the analysis.
   void gather(const Input& input, const ReportHints& hints, Analysis& analysis);
   // `times` are those of starting, the stages, loading and writing.

@@ -227,9 +227,10 @@ class Pca final : public Stage {
                                        "will fail; lower it, or raise n_top_genes",
                                        components, *genes));
     }
+    plan.holds({.host = forecast.most_genes * components * int64_t{sizeof(double)}});
     if (genes) plan.works_in(workspace(*genes, components));
 
-    plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
+    plan_gram_buffers(plan, genes.value_or(forecast.most_genes));
     plan.add(std::make_unique<Decompose>(settings_, basis_),
              {.visits = Schedule::Visits::matrix,
               .starts_pass = true,

@@ -1,5 +1,7 @@
 #include "pipeline/store/block_store.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -8,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
+#include "pipeline/machine/resources.hpp"
 
 namespace scpipe {
 namespace {
@@ -35,10 +38,30 @@ BlockStore::BlockStore(const Input& input, Backend& backend, const MemoryBudget&
       cache_(backend, budget.store, budget.scratch_is_memory ? std::filesystem::path() : scratch),
       capacity_(budget.store),
       each_worker_(budget.each_worker),
-      whole_device_(budget.whole_device),
+      whole_(budget.whole),
       checked_(checked),
       kept_(input.sources().all.size()) {
   for (Kept& kept : kept_) kept.whole.blocks.resize(blocks().size());
+  context_.host_meter.watch([this](int64_t coming) { return make_host_room(coming); });
+  context_.device_meter.watch([this](int64_t coming) {
+    const auto room = [&] { return whole_.device - backend_.device_bytes() - coming; };
+    evict(Tier::device, -room());
+    return room();
+  });
+}
+
+BlockStore::~BlockStore() {
+  context_.host_meter.watch({});
+  context_.device_meter.watch({});
+}
+
+int64_t BlockStore::make_host_room(int64_t coming) {
+  // For what other threads have been given and not yet touched, and for small allocations.
+  const int64_t limit = whole_.host - whole_.host / 32;
+  const auto room = [&] { return limit - resident_bytes() - coming; };
+  if (const int64_t left = room(); left >= 0) return left;
+  if (evict(Tier::host, -room())) malloc_trim(0);
+  return room();
 }
 
 BlockCache::Handle BlockStore::find(const Layer* layer, size_t index) {
@@ -205,7 +228,7 @@ BlockStore::Reservation BlockStore::reserve(Memory amount, const std::string& pu
   while (workers_.count() > 1 &&
          (amount.host > capacity_.host || amount.device > capacity_.device)) {
     workers_.retire_one();
-    claim({-each_worker_.host, -each_worker_.device});
+    claim(each_worker_ * -1);
   }
   const auto check = [&](int64_t wanted, int64_t capacity, const char* setting) {
     if (wanted <= capacity) return;
@@ -220,15 +243,15 @@ BlockStore::Reservation BlockStore::reserve(Memory amount, const std::string& pu
   evict(Tier::host, -cache_.room().host);
   evict(Tier::device, -cache_.room().device);
   // The gaps that dropped blocks leave among the others are of no use to one large allocation.
-  const int64_t beside = whole_device_ - amount.device;
+  const int64_t beside = whole_.device - amount.device;
   while (amount.device > kLargerThanGaps && backend_.device_footprint(beside) > beside &&
          evict(Tier::device, amount.device / 4)) {
   }
-  return {this, [this, amount](const void*) { claim({-amount.host, -amount.device}); }};
+  return {this, [this, amount](const void*) { claim(amount * -1); }};
 }
 
 void BlockStore::claim(Memory amount) {
-  capacity_ = {capacity_.host - amount.host, capacity_.device - amount.device};
+  capacity_ = capacity_ - amount;
   cache_.claim(amount);
 }
 

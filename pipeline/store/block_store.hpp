@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/context.hpp"
 #include "kernels/backend/bound_view.hpp"
 #include "pipeline/store/block_cache.hpp"
 
@@ -61,7 +62,8 @@ struct Pass {
 
 // This rank's blocks. Stages only say "for each block"; a block lives on the GPU, in host memory or
 // in scratch, as there is room, or is read again. Once a pass needs few of the genes, narrowed
-// copies are kept in preference to the whole blocks.
+// copies are kept in preference to the whole blocks. Whatever takes more memory than was foreseen
+// pushes blocks out, as the meters find it.
 class BlockStore {
  public:
   // Holds memory against the budget while it lives.
@@ -70,6 +72,7 @@ class BlockStore {
   // Stages rely on what the `checked` sources were judged to hold.
   BlockStore(const Input& input, Backend& backend, const MemoryBudget& budget,
              const std::filesystem::path& scratch, SourceSet checked);
+  ~BlockStore();
 
   const std::vector<BlockInfo>& blocks() const { return input_.my_blocks(); }
   Workers& workers() { return workers_; }
@@ -106,6 +109,7 @@ class BlockStore {
 
   Memory placed(Memory amount) const;
   void claim(Memory amount);
+  int64_t make_host_room(int64_t coming);
   // Drops blocks of that tier, whole ones first, until `bytes` are free. False if there were none.
   bool evict(Tier tier, int64_t bytes);
   Loading plan_loading(const Pass& pass, int source);
@@ -115,16 +119,18 @@ class BlockStore {
   BlockCache::Handle find(const Layer* layer, size_t index);
   void set(Layer& layer, size_t index, BlockCache::Handle block);
 
+  Context& context_ = Context::current();
   const Input& input_;
   Backend& backend_;
   Workers workers_;
   BlockCache cache_;
   Memory capacity_, each_worker_;
-  int64_t whole_device_;
+  Memory whole_;
   SourceSet checked_;
   std::atomic<int> passes_ = 0;
 
-  std::mutex mutex_;        // for all below
+  // For all below. An allocation that is made under it may evict.
+  std::recursive_mutex mutex_;
   std::vector<Kept> kept_;  // by source
   int last_source_ = 0;
   bool last_pass_was_narrow_ = false;

@@ -24,8 +24,8 @@ struct MemoryBudget {
   Memory each_worker;
   // For cached blocks, and for what steps reserve.
   Memory store;
-  // All that may be allocated on the GPU.
-  int64_t whole_device = 0;
+  // All that the process may hold of the host, and allocate on the GPU.
+  Memory whole;
   // Blocks in scratch would only take memory beyond the limit.
   bool scratch_is_memory = false;
 };

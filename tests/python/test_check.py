@@ -103,7 +103,7 @@ def test_the_gpu_memory_counts_cuda_and_nccl(scpipe, counts_file):
     alone, together = (
         least_megabytes(scpipe, counts_file, "cuda", "gpu_memory", ranks) for ranks in (1, 2)
     )
-    assert alone > 900 and together > alone + 350
+    assert alone > 900 and together > alone + 1600
 
 
 def test_it_reads_no_matrix(scpipe, tmp_path, counts_file):

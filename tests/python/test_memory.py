@@ -2,12 +2,14 @@
 
 import re
 
+import anndata
+import h5py
 import numpy as np
 import pytest
 from support.counts import make_counts
 from support.h5ad import assert_identical
-from support.launch import SANITIZED
-from support.pipelines import NORMALIZE, PIPELINES, hvg
+from support.launch import SANITIZED, Scpipe
+from support.pipelines import NORMALIZE, hvg
 
 
 def limited(config, size):
@@ -38,16 +40,100 @@ def test_workers_give_way_to_a_workspace_that_was_not_foreseen(scpipe, tmp_path)
     assert_identical(tight.output, scpipe.run(config).output)
 
 
+def peak_megabytes(result):
+    return int(re.search(r"at most (\d+) MB of host memory", result.log)[1])
+
+
+def named_by_check(scpipe, config):
+    tiny = scpipe.write_config(limited(config, "1MB"))
+    refusal = scpipe.command("check", tiny, "--backend", "cpu", status=2).log
+    return int(re.search(r"at least (\d+)MB", refusal)[1])
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """Many genes and groups, many cells, very many genes, and many files."""
+    lab = Scpipe(tmp_path_factory.mktemp("memory"))
+    shapes = {"wide": (3000, 8000), "tall": (100_000, 60), "widest": (100, 500_000)}
+    for name, (cells, genes) in shapes.items():
+        lab.command("simulate", "--cells", cells, "--genes", genes, "--output", f"{name}.h5ad")
+    lab.command("simulate", "--cells", 900, "--genes", 8000, "--shards", 300, "--output", "many")
+    wide = anndata.read_h5ad(lab.folder / "wide.h5ad")
+    wide.obs["part"] = (np.arange(wide.n_obs) % 150).astype(str)
+    wide.write_h5ad(lab.folder / "wide.h5ad")
+    (lab.folder / "sites.csv").write_text("batch,site\nbatch0,a\n")
+    return lab.folder
+
+
+def markers(**options):
+    return {"rank_genes_groups": {"groupby": "part", "pts": True, **options}}
+
+
+GENES = [f"GENE{number}" for number in range(10)]
+PCA = [*NORMALIZE, {"pca": {"n_comps": 3}}]
+BY_PART = {"n_top_genes": 500, "batch_key": "part"}
+WORK = {
+    "qc": ("widest", ["qc_metrics", {"filter_genes": {"min_cells": 1}}]),
+    "obs": (
+        "tall",
+        [
+            "qc_metrics",
+            {"annotate_obs": {"table": "sites.csv", "key": "batch", "unmatched": "missing"}},
+            {"flag_outliers": {"by": "batch", "nmads": {"total_counts": 3}}},
+            {"filter_cells": {"min_genes": 3}},
+            *NORMALIZE,
+            {"score_genes": {"gene_list": GENES, "n_bins": 2}},
+            {"score_genes_cell_cycle": {"s_genes": GENES[:5], "g2m_genes": GENES[5:], "n_bins": 2}},
+        ],
+    ),
+    "scrublet": ("wide", ["scrublet"]),
+    "seurat": ("wide", [*NORMALIZE, hvg(**BY_PART)]),
+    "seurat_v3": ("wide", [hvg(flavor="seurat_v3", span=1, **BY_PART)]),
+    "residuals": ("wide", [hvg(flavor="pearson_residuals", **BY_PART)]),
+    "regression": (
+        "wide",
+        [*NORMALIZE, {"regress_out": {"keys": "part"}}, hvg(n_top_genes=1500), "scale", "pca"],
+    ),
+    "iterative pca": ("wide", PCA),
+    "harmony": ("tall", [*PCA, "kmeans", {"harmony": {"key": "batch", "max_iter_harmony": 1}}]),
+    "graph": (
+        "tall",
+        [*PCA, "neighbors", {"leiden": {"n_iterations": 1}}, {"umap": {"maxiter": 1, "init_pos": "pca"}}],
+    ),
+    "markers": ("wide", [*NORMALIZE, markers(), markers(method="wilcoxon", key_added="w")]),
+    "aggregate": ("wide", [{"aggregate": {"by": "part", "func": ["sum", "var"], "path": "sums.h5ad"}}]),
+    "shards": ("many/*", ["qc_metrics", *NORMALIZE]),
+}
+
+
+def test_the_work_has_every_stage(scpipe):
+    known = re.findall(r"^## (\w+)$", scpipe.command("stages", "--markdown").stdout, re.MULTILINE)
+    used = [one for _, stages in WORK.values() for one in stages]
+    assert {one if isinstance(one, str) else next(iter(one)) for one in used} == set(known)
+
+
 @pytest.mark.skipif(SANITIZED, reason="ASan holds freed memory")
-@pytest.mark.parametrize(
-    ("cells", "genes", "stages"),
-    [(8000, 8000, PIPELINES["workload"]), (100, 500_000, ["qc_metrics"])],
-)
-def test_the_peak_is_within_the_limit(scpipe, tmp_path, cells, genes, stages):
+@pytest.mark.parametrize("name", WORK)
+def test_the_peak_is_within_the_size_that_check_names(scpipe, inputs, name):
+    source, stages = WORK[name]
+    (scpipe.folder / "sites.csv").symlink_to(inputs / "sites.csv")
+    output = {"path": "out.{shard}.h5ad", "x": "unscaled", "report": "out.html", "sync": False}
+    config = {"input": inputs / f"{source}.h5ad", "output": output, "stages": stages}
+    enough = named_by_check(scpipe, config)
+    assert peak_megabytes(scpipe.run(limited(config, f"{enough}MB"))) <= enough
+
+
+@pytest.mark.skipif(SANITIZED, reason="ASan holds freed memory")
+def test_blocks_give_way_to_memory_that_was_not_foreseen(scpipe, tmp_path):
+    """The groups of a column of numbers aren't known at the start, and their tables stay."""
     source = tmp_path / "in.h5ad"
-    scpipe.command("simulate", "--cells", cells, "--genes", genes, "--output", source)
-    config = {"input": source, "stages": stages}
-    least = least_megabytes(scpipe, config)
-    for megabytes in (least, least + 100):
-        log = scpipe.run(limited(config, f"{megabytes}MB")).log
-        assert int(re.search(r"at most (\d+) MB of host memory", log)[1]) <= megabytes
+    scpipe.command("simulate", "--cells", 40_000, "--genes", 5000, "--output", source)
+    with h5py.File(source, "r+") as file:
+        file["obs/part"] = np.arange(40_000) % 100
+        file["obs"].attrs["column-order"] = ["part"]
+    stages = [*NORMALIZE, *(markers(key_added=f"m{number}") for number in range(4))]
+    config = {"input": source, "output": "none", "stages": stages}
+    roomy = peak_megabytes(scpipe.run(config))
+    limit = roomy - 60
+    tight = scpipe.run(config | {"resources": {"host_memory": f"{limit}MB", "threads": 2}})
+    assert peak_megabytes(tight) <= limit

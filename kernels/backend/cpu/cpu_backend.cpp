@@ -25,7 +25,6 @@ class CpuBackend final : public Backend {
   }
   bool has_device() const override { return false; }
   int64_t device_budget(int64_t /*bytes*/, double /*share*/) const override { return 0; }
-  int64_t device_footprint(int64_t /*wanted*/) override { return 0; }
   std::pmr::memory_resource* memory() override { return host_memory(); }
   std::pmr::memory_resource* transfer_memory() override { return host_memory(); }
 

@@ -56,6 +56,7 @@ class CudaBackend final : public Backend {
     return beside_context - gpu_overhead::library_bytes(collectives_.uses_nccl());
   }
   int64_t device_footprint(int64_t wanted) override { return device_.memory.footprint(wanted); }
+  int64_t device_bytes() const override { return device_.memory.in_use(); }
   std::pmr::memory_resource* memory() override { return &device_.memory; }
   std::pmr::memory_resource* transfer_memory() override { return &device_.pinned; }
 

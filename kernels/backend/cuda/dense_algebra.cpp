@@ -9,11 +9,12 @@
 #include "core/random.hpp"
 #include "kernels/backend/cuda/launchers.hpp"
 #include "kernels/backend/cuda/shared_library.hpp"
+#include "kernels/backend/gpu_overhead.hpp"
 
 namespace scpipe::cuda {
 namespace {
 
-constexpr size_t kTileElements = size_t{1} << 23;
+constexpr size_t kTileElements = gpu_overhead::kGramTileElements;
 
 void check_status(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, "");
@@ -72,7 +73,8 @@ DenseAlgebra::~DenseAlgebra() {
 void DenseAlgebra::warm_up(bool with_solver) {
   use_device();
   {
-    constexpr size_t kTypicalSize = 2000;  // cuBLAS picks, and loads, its kernel by size
+    constexpr size_t kTypicalSize =
+        gpu_overhead::kUsualGramColumns;  // cuBLAS picks, and loads, its kernel by size
     const std::lock_guard lock(blas_mutex_);
     blas_stream_.wait();
     tile_.room_for<double>(kTileElements);

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/buffer.hpp"
+#include "core/context.hpp"
 #include "core/error.hpp"
 
 namespace scpipe::cuda {
@@ -124,6 +125,7 @@ int64_t DeviceMemory::footprint(int64_t wanted) {
 }
 
 void* DeviceMemory::do_allocate(size_t bytes, size_t /*alignment*/) {
+  Context::current().device_meter.count(bytes);
   use_device();
   void* data = nullptr;
   if (pool_ == nullptr) {
@@ -132,10 +134,12 @@ void* DeviceMemory::do_allocate(size_t bytes, size_t /*alignment*/) {
     check(cudaMallocFromPoolAsync(&data, bytes, pool_, stream_), "allocate memory");
     stream_.wait();
   }
+  in_use_ += static_cast<int64_t>(bytes);
   return data;
 }
 
-void DeviceMemory::do_deallocate(void* data, size_t /*bytes*/, size_t /*alignment*/) {
+void DeviceMemory::do_deallocate(void* data, size_t bytes, size_t /*alignment*/) {
+  in_use_ -= static_cast<int64_t>(bytes);
   try_to_use_device();
   if (pool_ == nullptr) {
     cudaFree(data);

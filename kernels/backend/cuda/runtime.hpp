@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory_resource>
 
@@ -57,6 +58,7 @@ class DeviceMemory final : public std::pmr::memory_resource {
 
   // As Backend::device_footprint(); 0 without a pool, which leaves no gaps.
   int64_t footprint(int64_t wanted);
+  int64_t in_use() const { return in_use_; }
 
  private:
   void* do_allocate(size_t bytes, size_t alignment) override;
@@ -64,6 +66,7 @@ class DeviceMemory final : public std::pmr::memory_resource {
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
   Stream stream_;
+  std::atomic<int64_t> in_use_ = 0;
   cudaMemPool_t pool_ = nullptr;  // null where the GPU has no pools
 };
 

@@ -18,6 +18,14 @@ View values_to_rate(const Analysis& analysis, const Settings& settings) {
   return settings.flavor == "seurat" ? view.expm1(settings.reading.content.log_of_base) : view;
 }
 
+// Beside the second pass's sums, seurat_v3 holds the first one's moments, and for each batch the
+// deviations and the caps in the view's table and in the back end's.
+Memory tables_of(const Settings& settings, int64_t genes, int64_t batches) {
+  const bool is_capped = settings.on_counts() && !settings.on_residuals();
+  const int64_t table = is_capped ? genes * batches * int64_t{sizeof(double)} : 0;
+  return {.host = 6 * table, .device = table};
+}
+
 // Takes each batch's moments, which is all that the flavors by dispersion need.
 class RateGenes final : public Step {
  public:
@@ -37,6 +45,7 @@ class RateGenes final : public Step {
 
   void finish(Analysis& analysis) override {
     sort_into_batches(moments_->reduce(analysis.ranks));
+    moments_.reset();
     if (settings_.on_counts()) return;
     std::vector<std::string_view> names;
     const View rated = analysis.measured(analysis.view);
@@ -85,6 +94,9 @@ class RateCappedGenes final : public Step {
   std::vector<View> prepare(Analysis& analysis) override {
     const View counts = analysis.measured(settings_.reading);
     const size_t columns = counts.columns();
+    room_ = analysis.store.reserve(
+        tables_of(settings_, analysis.all_genes(), std::ssize(work_.batches)),
+        "capping each gene in each batch");
     deviations_.resize(work_.batches.size());
     std::vector<double> all_caps(columns * (work_.groups ? work_.groups->count() : 1));
     parallel_for(work_.batches.size(), analysis.threads, [&](size_t index, int) {
@@ -120,6 +132,7 @@ class RateCappedGenes final : public Step {
  private:
   const Settings& settings_;
   Work& work_;
+  BlockStore::Reservation room_;
   std::vector<std::vector<double>> deviations_;
   std::optional<GeneMoments> moments_;
 };
@@ -184,7 +197,8 @@ class HighlyVariableGenes final : public Stage {
       if (column && column->categories) {
         const auto batches = static_cast<int64_t>(column->categories->size());
         const auto memory = settings_.on_residuals() ? residual_memory : GeneMoments::memory;
-        plan.works_in(memory(plan.forecast.most_genes, batches + 1));
+        plan.works_in(memory(plan.forecast.most_genes, batches + 1) +
+                      tables_of(settings_, plan.forecast.most_genes, batches));
       }
       plan.holds_for_each_cell<int32_t>();
       if (settings_.on_counts()) plan.holds_for_each_cell<double>();

@@ -110,6 +110,7 @@ class RankGenesGroups final : public Stage {
               .iterates = settings_.is_wilcoxon()});
     plan.holds_for_each_cell<int32_t, Mask::value_type>();
     plan.works_in(least_memory(plan.forecast, groups));
+    plan.holds(Findings::memory(settings_, groups, plan.forecast.most_genes, plan.forecast.ranks));
     plan.makes({.kind = Product::Kind::markers,
                 .uns = settings_.key_added,
                 .params = {"groupby",

@@ -166,7 +166,7 @@ class RegressOut final : public Stage {
         .visits = Schedule::Visits::matrix, .starts_pass = true, .ends_pass = true};
     if (labels) {
       plan.add(std::make_unique<FitGroups>(keys_[0]), schedule);
-      if (labels->categories) plan.works_in(workspace(*labels->categories, plan.forecast));
+      if (labels->categories) plan_memory(std::ssize(*labels->categories) + 1, plan);
       plan.describe(
           fmt::format("Each gene's mean within each value of {} was subtracted.", keys_[0]));
     } else {
@@ -180,12 +180,11 @@ class RegressOut final : public Stage {
   }
 
  private:
-  static Memory workspace(const Column& categories, const Forecast& forecast) {
-    const auto groups = static_cast<int64_t>(categories.size()) + 1;
-    const Memory table = table_memory(groups, forecast.most_genes);
-    const Memory sums = GeneMoments::memory(
-        std::min(forecast.most_genes, forecast.likely_genes.value_or(INT64_MAX)), groups);
-    return table + sums;
+  static void plan_memory(int64_t groups, Plan& plan) {
+    const int64_t genes = plan.forecast.most_genes;
+    plan.holds(table_memory(groups, genes));
+    plan.works_in(
+        GeneMoments::memory(std::min(genes, plan.forecast.likely_genes.value_or(genes)), groups));
   }
 
   std::vector<std::string> keys_;

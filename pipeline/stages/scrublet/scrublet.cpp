@@ -1,6 +1,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/covariance.hpp"
 #include "pipeline/stages/scrublet/outcomes.hpp"
 #include "pipeline/stages/scrublet/scoring.hpp"
 
@@ -133,7 +134,7 @@ class Scrublet final : public Stage {
     // Its sample, total and factor, and a pass's copies of them.
     plan.holds_for_each_cell<int32_t, double, double>(2);
 
-    plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
+    pca::plan_gram_buffers(plan, genes);
     plan.add(std::make_unique<FindDoublets>(settings_, counts),
              {.starts_pass = true, .ends_pass = true, .iterates = true});
     plan.makes({.name = "doublet_score", .like = column_of(DType::f64), .uns = "scrublet"});
