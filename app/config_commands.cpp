@@ -3,7 +3,7 @@
 
 #include "app/check/check.hpp"
 #include "app/commands.hpp"
-#include "core/log_output.hpp"
+#include "core/log.hpp"
 #include "core/terminal.hpp"
 #include "pipeline/session.hpp"
 
@@ -38,6 +38,8 @@ void add_config_arguments(CLI::App& command, ConfigArguments& arguments) {
           "Where to compute, in place of the config's")
       ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
 }
+
+}  // namespace
 
 void add_check(CLI::App& app, Communicator& ranks) {
   constexpr int kMostRanks = 1'000'000;
@@ -95,13 +97,6 @@ void add_run(CLI::App& app, Communicator& ranks) {
     session = new Session(Context::current(), ranks);
     session->run({arguments->config, arguments->overrides});
   });
-}
-
-}  // namespace
-
-void add_check_and_run(CLI::App& app, Communicator& ranks) {
-  add_check(app, ranks);
-  add_run(app, ranks);
 }
 
 }  // namespace scpipe

@@ -20,6 +20,8 @@ void add_file_arguments(CLI::App& command, inspect::Request& request) {
       ->type_name("PATH");
 }
 
+}  // namespace
+
 void add_inspect(CLI::App& app, Communicator& ranks) {
   struct Arguments {
     inspect::Request request;
@@ -53,13 +55,6 @@ void add_init(CLI::App& app, Communicator& ranks) {
     const std::string config = arguments->config == "-" ? "" : arguments->config;
     if (ranks.is_root()) init::run(arguments->request, config, arguments->force);
   });
-}
-
-}  // namespace
-
-void add_inspect_and_init(CLI::App& app, Communicator& ranks) {
-  add_inspect(app, ranks);
-  add_init(app, ranks);
 }
 
 }  // namespace scpipe

@@ -4,7 +4,6 @@
 #include "core/terminal.hpp"
 
 namespace scpipe {
-namespace {
 
 void add_stages(CLI::App& app, Communicator& ranks) {
   struct Arguments {
@@ -36,13 +35,6 @@ void add_doctor(CLI::App& app, Communicator& ranks) {
       *app.add_subcommand("doctor", "Test the cores, GPUs and links that a launch would have");
   add_examples(command, {"scpipe doctor", "mpirun -n 2 scpipe doctor"});
   command.callback([&ranks] { run_doctor(ranks); });
-}
-
-}  // namespace
-
-void add_stages_and_doctor(CLI::App& app, Communicator& ranks) {
-  add_stages(app, ranks);
-  add_doctor(app, ranks);
 }
 
 }  // namespace scpipe

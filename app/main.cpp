@@ -1,6 +1,5 @@
 #include <CLI/CLI.hpp>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -20,7 +19,7 @@ namespace {
 void check_command(const CLI::App& app, const std::string& word) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
-  if (word.starts_with('-') || std::count(names.begin(), names.end(), word) > 0) return;
+  if (word.starts_with('-') || contains(names, word)) return;
   if (word.ends_with(".yaml") || word.ends_with(".yml")) {
     throw UserError("a command is missing; did you mean 'scpipe run {}'?", word);
   }
@@ -31,10 +30,9 @@ void run_command_line(int argc, char** argv, Communicator& ranks) {
   CLI::App app{"Single-cell analysis, from counts to clusters, on GPUs and CPUs.", "scpipe"};
   app.set_version_flag("--version", version_text, "Print the version, back ends and libraries");
   app.require_subcommand(1);
-  add_inspect_and_init(app, ranks);
-  add_check_and_run(app, ranks);
-  add_stages_and_doctor(app, ranks);
-  add_simulate_command(app, ranks);
+  for (const auto add :
+       {add_inspect, add_init, add_check, add_run, add_stages, add_doctor, add_simulate})
+    add(app, ranks);
   add_examples(app, {"scpipe inspect cells.h5ad", "scpipe init cells.h5ad -o analysis.yaml",
                      "scpipe run analysis.yaml", "scpipe run --help"});
   if (argc == 1) {

@@ -6,7 +6,7 @@
 
 namespace scpipe {
 
-void add_simulate_command(CLI::App& app, Communicator& ranks) {
+void add_simulate(CLI::App& app, Communicator& ranks) {
   constexpr int64_t kMostCells = 10'000'000'000;
   constexpr int64_t kMostShards = 1'000'000;
   constexpr int kMostTypes = 10'000;

@@ -47,7 +47,7 @@ foreach(part style_hash script_hash style script)
   string(REPLACE "{{${part}}}" "${${part}}" page "${page}")
 endforeach()
 
-file(WRITE ${OUTPUT} "#include \"pipeline/report/page_template.hpp\"
+file(WRITE ${OUTPUT} "#include \"pipeline/report/summary.hpp\"
 
 std::string_view scpipe::report::page_template() {
   return R\"page(${page})page\";

@@ -1,4 +1,4 @@
-// What nearly every file includes. Files still name their own headers, which clang-tidy checks.
+// What nearly every file includes. Files still name their own headers.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

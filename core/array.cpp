@@ -10,8 +10,8 @@ Array Array::zeros(DType type, std::vector<int64_t> shape) {
   return array;
 }
 
-size_t Array::row_size() const {
-  size_t elements = 1;
+int64_t row_size(const std::vector<int64_t>& shape) {
+  int64_t elements = 1;
   for (size_t axis = 1; axis < shape.size(); ++axis) elements *= shape[axis];
   return elements;
 }

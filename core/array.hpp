@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "core/dtype.hpp"
@@ -13,6 +14,9 @@ namespace scpipe {
 
 // One byte for each row or gene; non-zero keeps it.
 using Mask = std::vector<uint8_t>;
+
+// Elements in one row: the product of all dimensions but the first.
+int64_t row_size(const std::vector<int64_t>& shape);
 
 // Numbers of any shape, in C order. No dimensions make a scalar.
 struct Array {
@@ -36,8 +40,9 @@ struct Array {
 
   size_t size() const { return bytes.size() / size_of(type); }
   int64_t rows() const { return shape.empty() ? 1 : shape[0]; }
-  // Elements in one row: the product of all dimensions but the first.
-  size_t row_size() const;
+  size_t row_size() const { return scpipe::row_size(shape); }
+
+  static auto wired(auto& self) { return std::tie(self.type, self.shape, self.bytes); }
   // T must be the type that stores `type`.
   template <typename T>
   std::span<T> as() {

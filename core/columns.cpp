@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <stdexcept>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "core/text.hpp"
@@ -152,7 +150,7 @@ Column pick_rows(const Column& column, std::span<const int32_t> rows) {
                      [&](int32_t row) { return row < 0 ? gap : from[row]; });
     });
   }
-  const bool gaps = std::any_of(rows.begin(), rows.end(), [](int32_t row) { return row < 0; });
+  const bool gaps = std::ranges::any_of(rows, [](int32_t row) { return row < 0; });
   picked.nullable = column.nullable || (gaps && has_mask(column));
   if (picked.nullable) {
     picked.missing.reserve(rows.size());
@@ -169,7 +167,7 @@ Column distinct_values(const Column& column) {
       rows.push_back(static_cast<int32_t>(row));
     }
   }
-  std::sort(rows.begin(), rows.end(), [&](int32_t a, int32_t b) {
+  std::ranges::sort(rows, [&](int32_t a, int32_t b) {
     if (column.kind == Kind::text) return naturally_before(column.text[a], column.text[b]);
     return with_type(column.values.type, [&](auto zero) {
       const auto values = column.values.as<decltype(zero)>();
@@ -191,19 +189,11 @@ Column to_categorical(const Column& column) {
 
 Column common_schema(const std::vector<const Column*>& parts, bool with_gaps) {
   const auto is_categorical = [](const Column* part) { return part->kind == Kind::categorical; };
-  if (!parts.empty() && std::all_of(parts.begin(), parts.end(), is_categorical)) {
+  if (!parts.empty() && std::ranges::all_of(parts, is_categorical)) {
     return categorical_schema(parts);
   }
   return plain_schema(parts, with_gaps);
 }
-
-struct ColumnAppender::Codes {
-  std::unordered_map<std::string, int32_t> of_text;
-};
-
-ColumnAppender::ColumnAppender(Column schema) : column_(std::move(schema)) {}
-ColumnAppender::ColumnAppender(ColumnAppender&&) noexcept = default;
-ColumnAppender::~ColumnAppender() = default;
 
 void ColumnAppender::append(const Column& rows) {
   const size_t count = rows.size();
@@ -242,11 +232,8 @@ void ColumnAppender::append_codes(const Column& rows) {
     std::copy_n(rows.values.as<int32_t>().begin(), to.size(), to.begin());
     return;
   }
-  if (!codes_) {
-    codes_ = std::make_unique<Codes>();
-    for (size_t code = 0; code < categories.size(); ++code) {
-      codes_->of_text.emplace(categories.to_text(code), static_cast<int32_t>(code));
-    }
+  for (size_t code = codes_.empty() ? 0 : categories.size(); code < categories.size(); ++code) {
+    codes_.emplace(categories.to_text(code), static_cast<int32_t>(code));
   }
   // In the categories' type first, so that the integer 1 finds the category 1.0.
   ColumnAppender converter(plain_schema({&categories}, true));
@@ -254,7 +241,7 @@ void ColumnAppender::append_codes(const Column& rows) {
   const Column values = converter.finish();
   std::vector<int32_t> codes(values.size(), -1);
   for (size_t i = 0; i < codes.size(); ++i) {
-    if (!values.is_missing(i)) codes[i] = codes_->of_text.at(values.to_text(i));
+    if (!values.is_missing(i)) codes[i] = codes_.at(values.to_text(i));
   }
   for (size_t row = 0; row < to.size(); ++row) {
     const int64_t value = coded ? rows.values.as<int32_t>()[row] : static_cast<int64_t>(row);
@@ -268,10 +255,6 @@ void ColumnAppender::append_missing(size_t count) {
   }
   Column none = pick_rows(column_, {});
   append(pick_rows(none, std::vector<int32_t>(count, -1)));
-}
-
-Column ColumnAppender::finish() {
-  return std::move(column_);
 }
 
 }  // namespace scpipe

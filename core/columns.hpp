@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "core/table.hpp"
@@ -32,20 +33,18 @@ Column common_schema(const std::vector<const Column*>& parts, bool with_gaps);
 // Adds rows of any column that went into common_schema() to the column that came out.
 class ColumnAppender {
  public:
-  explicit ColumnAppender(Column schema);
-  ColumnAppender(ColumnAppender&&) noexcept;
-  ~ColumnAppender();
+  explicit ColumnAppender(Column schema) : column_(std::move(schema)) {}
 
   void append(const Column& rows);
   void append_missing(size_t count);
-  Column finish();
+  Column finish() { return std::move(column_); }
 
  private:
-  struct Codes;
   void append_codes(const Column& rows);
 
   Column column_;
-  std::unique_ptr<Codes> codes_;  // the categories' places, made when first needed
+  std::unordered_map<std::string, int32_t>
+      codes_;  // the categories' places, made when first needed
 };
 
 }  // namespace scpipe

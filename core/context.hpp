@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "core/leftovers.hpp"
-#include "core/log_output.hpp"
+#include "core/log.hpp"
 #include "core/memory_meter.hpp"
 
 namespace scpipe {

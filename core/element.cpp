@@ -1,6 +1,5 @@
 #include "core/element.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace scpipe {
@@ -58,10 +57,7 @@ void Mapping::erase(std::string_view name) {
 }
 
 std::vector<std::string> Mapping::names() const {
-  std::vector<std::string> all;
-  all.reserve(entries.size());
-  for (const Entry& entry : entries) all.push_back(entry.name);
-  return all;
+  return mapped(entries, &Entry::name);
 }
 
 Element Element::text(std::string_view text) {
@@ -84,6 +80,29 @@ void Element::keep_rows(std::span<const uint8_t> keep) {
   if (auto* mapping = get<Mapping>()) {
     for (Mapping::Entry& entry : mapping->entries) entry.element.keep_rows(keep);
   }
+}
+
+const Element* element_at(const Mapping& mapping, ElementPath path) {
+  const Mapping* inner = &mapping;
+  const Element* element = nullptr;
+  for (const std::string_view name : path) {
+    element = inner == nullptr ? nullptr : inner->find(name);
+    if (element == nullptr) return nullptr;
+    inner = element->get<Mapping>();
+  }
+  return element;
+}
+
+std::string text_at(const Mapping& mapping, ElementPath path) {
+  const auto* text = find_as<TextArray>(mapping, path);
+  return text != nullptr && text->strings.size() == 1 ? std::string(text->strings[0]) : "";
+}
+
+std::vector<double> numbers_at(const Mapping& mapping, ElementPath path) {
+  const auto* array = find_as<Array>(mapping, path);
+  std::vector<double> numbers(array == nullptr ? 0 : array->size());
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = array->number(i);
+  return numbers;
 }
 
 }  // namespace scpipe

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -12,6 +15,8 @@ namespace scpipe {
 struct TextArray {
   std::vector<int64_t> shape;
   Strings strings;
+
+  static auto wired(auto& self) { return std::tie(self.shape, self.strings); }
 };
 
 // A CSR matrix that is small enough to hold whole.
@@ -20,11 +25,17 @@ struct SparseArray {
   std::vector<int64_t> offsets{0};
   std::vector<int32_t> indices;
   Array values;
+
+  static auto wired(auto& self) {
+    return std::tie(self.columns, self.offsets, self.indices, self.values);
+  }
 };
 
 // A numpy record array: fields of equal length, such as those of rank_genes_groups.
 struct Records {
   Table fields;
+
+  static auto wired(auto& self) { return std::tie(self.fields); }
 };
 
 struct Element;
@@ -41,6 +52,8 @@ class Mapping {
   std::vector<std::string> names() const;
 
   std::vector<Entry> entries;
+
+  static auto wired(auto& self) { return std::tie(self.entries); }
 };
 
 // Anything that AnnData stores. The default is Python's None.
@@ -69,6 +82,23 @@ struct Element {
 struct Mapping::Entry {
   std::string name;
   Element element;
+
+  static auto wired(auto& self) { return std::tie(self.name, self.element); }
 };
+
+// Nested entries may be absent, or have come from the input in any form.
+using ElementPath = std::initializer_list<std::string_view>;
+
+const Element* element_at(const Mapping& mapping, ElementPath path);
+
+template <typename T>
+const T* find_as(const Mapping& mapping, ElementPath path) {
+  const Element* element = element_at(mapping, path);
+  return element == nullptr ? nullptr : element->get<T>();
+}
+
+// Empty if there is no such thing.
+std::string text_at(const Mapping& mapping, ElementPath path);
+std::vector<double> numbers_at(const Mapping& mapping, ElementPath path);
 
 }  // namespace scpipe

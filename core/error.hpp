@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/lists.hpp"
+
 namespace scpipe {
 
 // The config, the arguments or an input is at fault: exit status 2. Any other exception gives 1.
@@ -31,5 +33,8 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
 
 // The system's text for an errno value.
 std::string errno_text(int code);
+
+// The known word that `word` is most likely a slip for, or null if none is close.
+const std::string* nearest_word(std::string_view word, const std::vector<std::string>& known);
 
 }  // namespace scpipe

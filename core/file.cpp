@@ -95,6 +95,13 @@ void File::read(int64_t offset, std::span<std::byte> bytes) const {
   }
 }
 
+bool File::has_at(int64_t offset, std::string_view signature) const {
+  if (offset + static_cast<int64_t>(signature.size()) > size()) return false;
+  std::string found(signature.size(), '\0');
+  read(offset, std::as_writable_bytes(std::span(found)));
+  return found == signature;
+}
+
 void File::write(int64_t offset, std::span<const std::byte> bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);

@@ -31,6 +31,7 @@ class File {
   int64_t size() const;
   // Fills all of `bytes`; a file that ends sooner is reported as truncated.
   void read(int64_t offset, std::span<std::byte> bytes) const;
+  bool has_at(int64_t offset, std::string_view signature) const;
   void write(int64_t offset, std::span<const std::byte> bytes) const;
   // Reports the write errors that network file systems hold back until now.
   void close();

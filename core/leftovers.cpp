@@ -1,7 +1,6 @@
 #include "core/leftovers.hpp"
 
 #include <exception>
-#include <vector>
 
 #include "core/context.hpp"
 

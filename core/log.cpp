@@ -17,7 +17,6 @@
 #include "core/context.hpp"
 #include "core/error.hpp"
 #include "core/launcher.hpp"
-#include "core/log_output.hpp"
 #include "core/terminal.hpp"
 #include "core/text.hpp"
 

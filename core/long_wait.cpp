@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "core/log_output.hpp"
+#include "core/log.hpp"
 
 namespace scpipe {
 

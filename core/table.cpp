@@ -72,10 +72,7 @@ void Table::erase(std::string_view name) {
 }
 
 std::vector<std::string> Table::names() const {
-  std::vector<std::string> all;
-  all.reserve(columns.size());
-  for (const Entry& entry : columns) all.push_back(entry.name);
-  return all;
+  return mapped(columns, &Entry::name);
 }
 
 void Table::keep_rows(std::span<const uint8_t> keep) {

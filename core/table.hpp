@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/array.hpp"
+#include "core/lists.hpp"
 
 namespace scpipe {
 

@@ -27,7 +27,7 @@ bool starts_character(char byte) {
 }
 
 size_t characters(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), starts_character);
+  return std::ranges::count_if(text, starts_character);
 }
 
 }  // namespace

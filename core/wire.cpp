@@ -55,14 +55,6 @@ void Unpacker::get(std::filesystem::path& path) {
   path = std::move(text);
 }
 
-void Packer::put(const Array& array) {
-  (*this)(array.type, array.shape, array.bytes);
-}
-
-void Unpacker::get(Array& array) {
-  (*this)(array.type, array.shape, array.bytes);
-}
-
 void Packer::put(const Strings& strings) {
   (*this)(strings.characters(), strings.ends());
 }
@@ -99,40 +91,6 @@ void Unpacker::get(Table& table) {
     entry.column = std::make_shared<Column>();
     (*this)(entry.name, *entry.column);
   }
-}
-
-void Packer::put(const TextArray& array) {
-  (*this)(array.shape, array.strings);
-}
-
-void Unpacker::get(TextArray& array) {
-  (*this)(array.shape, array.strings);
-}
-
-void Packer::put(const SparseArray& matrix) {
-  (*this)(matrix.columns, matrix.offsets, matrix.indices, matrix.values);
-}
-
-void Unpacker::get(SparseArray& matrix) {
-  (*this)(matrix.columns, matrix.offsets, matrix.indices, matrix.values);
-}
-
-void Packer::put(const Records& records) {
-  put(records.fields);
-}
-
-void Unpacker::get(Records& records) {
-  get(records.fields);
-}
-
-void Packer::put(const Mapping& mapping) {
-  put(mapping.entries.size());
-  for (const Mapping::Entry& entry : mapping.entries) (*this)(entry.name, entry.element);
-}
-
-void Unpacker::get(Mapping& mapping) {
-  mapping.entries.resize(get_count(1));
-  for (Mapping::Entry& entry : mapping.entries) (*this)(entry.name, entry.element);
 }
 
 void Packer::put(const Element& element) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -53,14 +52,9 @@ class Packer {
   }
   void put(const std::string& text);
   void put(const std::filesystem::path& path);
-  void put(const Array& array);
   void put(const Strings& strings);
   void put(const Column& column);
   void put(const Table& table);
-  void put(const TextArray& array);
-  void put(const SparseArray& matrix);
-  void put(const Records& records);
-  void put(const Mapping& mapping);
   void put(const Element& element);
 
   Bytes bytes_;
@@ -100,14 +94,9 @@ class Unpacker {
   }
   void get(std::string& text);
   void get(std::filesystem::path& path);
-  void get(Array& array);
   void get(Strings& strings);
   void get(Column& column);
   void get(Table& table);
-  void get(TextArray& array);
-  void get(SparseArray& matrix);
-  void get(Records& records);
-  void get(Mapping& mapping);
   void get(Element& element);
 
   std::span<const std::byte> rest_;

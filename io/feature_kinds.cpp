@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "io/matrix_key.hpp"
 #include "io/value_sample.hpp"
 
 namespace scpipe {
@@ -157,8 +156,7 @@ class GenesApart final : public Shard {
     counts_key_ = whole == keys.end() ? keys[0] : *whole;
     for (const auto& [kind, columns] : kinds_of(counts_key_)) {
       std::string key = kind;
-      while (std::ranges::count(stored, "obsm/" + key) + std::ranges::count(stored, "uns/" + key) >
-             0)
+      while (std::ranges::count(stored, "obsm/" + key) + contains(stored, "uns/" + key))
         key += "_counts";
       if (!kind.empty()) key_of_kind_[kind] = key;
     }

@@ -23,15 +23,10 @@ class Sampler {
     if (const auto* sorter = dynamic_cast<const RowSorter*>(&source)) {
       sorter->matrix().skips_rows ? scan_first_rows(sorter->matrix())
                                   : scan_first_entries(sorter->matrix());
-    } else if (const auto* indexed = dynamic_cast<const IndexedMatrix*>(&source)) {
-      sample_.stored_values = indexed->stored_values();
-      read_rows(source, *sample_.stored_values, kRuns);
-    } else if (source.is_dense()) {
-      read_rows(source, rows_ * columns_, kRuns);
     } else {
-      sample_.stored_values = 0;
-      for (const Granule& granule : source.granules()) *sample_.stored_values += granule.entries;
-      read_rows(source, *sample_.stored_values, 1);
+      const int64_t entries = stored_values(source, rows_);
+      if (!source.is_dense()) sample_.stored_values = entries;
+      read_rows(source, entries, can_seek(source) ? kRuns : 1);
     }
     return std::move(sample_);
   }
@@ -134,6 +129,15 @@ class Sampler {
 };
 
 }  // namespace
+
+int64_t stored_values(MatrixSource& source, int64_t rows) {
+  if (const auto* indexed = dynamic_cast<const IndexedMatrix*>(&source))
+    return indexed->stored_values();
+  if (source.is_dense()) return rows * source.columns();
+  int64_t entries = 0;
+  for (const Granule& granule : source.granules()) entries += granule.entries;
+  return entries;
+}
 
 void MatrixSample::note(double value) {
   nonzeros += value != 0 ? 1 : 0;

@@ -17,6 +17,13 @@ class IndexedMatrix {
   virtual int64_t stored_values() const = 0;
 };
 
+// How many values the matrix stores, or about that.
+int64_t stored_values(MatrixSource& source, int64_t rows);
+
+inline bool can_seek(const MatrixSource& source) {
+  return source.is_dense() || dynamic_cast<const IndexedMatrix*>(&source) != nullptr;
+}
+
 // What a bounded part of a matrix holds.
 struct MatrixSample {
   struct Cell {

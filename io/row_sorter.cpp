@@ -64,7 +64,7 @@ class RowSorter::Sorted {
     parallel_for(matrix.parts, threads, [&](size_t part, int) {
       Buffer ordered;
       EntrySink sink(rows, [&](std::span<const WideEntry> entries) {
-        parts_[part].push_back(std::all_of(entries.begin(), entries.end(), fits_float)
+        parts_[part].push_back(std::ranges::all_of(entries, fits_float)
                                    ? write_run<NarrowEntry>(entries, ordered)
                                    : write_run<WideEntry>(entries, ordered));
       });

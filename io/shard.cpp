@@ -16,17 +16,10 @@
 namespace scpipe {
 namespace {
 
-bool has_at(const File& file, int64_t offset, std::string_view signature) {
-  if (offset + static_cast<int64_t>(signature.size()) > file.size()) return false;
-  std::string found(signature.size(), '\0');
-  file.read(offset, std::as_writable_bytes(std::span(found)));
-  return found == signature;
-}
-
 // The signature is at the start, or after a user block of 512 bytes times a power of two.
 bool is_hdf5(const File& file) {
   for (int64_t offset = 0; offset < file.size(); offset = std::max<int64_t>(512, 2 * offset)) {
-    if (has_at(file, offset, "\x89HDF\r\n\x1a\n")) return true;
+    if (file.has_at(offset, "\x89HDF\r\n\x1a\n")) return true;
   }
   return false;
 }
@@ -65,10 +58,10 @@ std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
   }
   const File file = File::open_to_read(path);
   if (file.size() == 0) throw UserError("{} is empty; copy or download it again", path.string());
-  if (has_at(file, 0, "PAR1")) return open_parquet(path, options);
+  if (file.has_at(0, "PAR1")) return open_parquet(path, options);
   if (is_hdf5(file)) return tree::needing(path, [&] { return open_hdf5(path, options); });
   if (tenx::is_mtx(path)) return tenx::open_mtx(path, options);
-  if (has_at(file, 0, "\x1f\x8b")) {
+  if (file.has_at(0, "\x1f\x8b")) {
     throw UserError("{} is gzipped, and is no mtx file; unpack it first", path.string());
   }
   throw UserError("{} is not an h5ad, 10x .h5, mtx or parquet file; convert it to one of these",

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/block_builder.hpp"
@@ -138,5 +139,10 @@ class UnsupportedElement : public std::runtime_error {
 // Tells the format by content, and reads little more than the header. Features that are no genes
 // come as obsm/KIND, with their table in uns/KIND/var.
 std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options);
+
+// Whether a shard's key is that of a matrix of cells by genes.
+inline bool is_matrix_key(std::string_view key) {
+  return key == "X" || key == "raw" || key.starts_with("layers/");
+}
 
 }  // namespace scpipe

@@ -1,7 +1,5 @@
 #include "io/table_file.hpp"
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/log.hpp"
@@ -13,13 +11,6 @@ namespace scpipe {
 namespace {
 
 constexpr int64_t kLargestTextTable = 1'000'000'000;
-
-bool is_parquet(const std::filesystem::path& path) {
-  const File file = File::open_to_read(path);
-  std::string bytes(std::min<int64_t>(4, file.size()), '\0');
-  file.read(0, std::as_writable_bytes(std::span(bytes)));
-  return bytes == "PAR1";
-}
 
 template <typename Parse>
 auto parse_file(const std::filesystem::path& path, const Parse& parse) {
@@ -38,7 +29,7 @@ auto parse_file(const std::filesystem::path& path, const Parse& parse) {
 }  // namespace
 
 Table read_table(const std::filesystem::path& path, const std::vector<std::string>& text_columns) {
-  if (is_parquet(path)) return pq::read_whole_table(path, text_columns);
+  if (File::open_to_read(path).has_at(0, "PAR1")) return pq::read_whole_table(path, text_columns);
   ParsedTable parsed = parse_file(
       path, [&](std::string_view bytes) { return parse_delimited(bytes, text_columns); });
   for (const std::string& warning : parsed.warnings) log::warn("{}: {}", path.string(), warning);
@@ -46,7 +37,7 @@ Table read_table(const std::filesystem::path& path, const std::vector<std::strin
 }
 
 std::vector<std::vector<std::string>> read_list(const std::filesystem::path& path) {
-  if (!is_parquet(path)) return parse_file(path, parse_list);
+  if (!File::open_to_read(path).has_at(0, "PAR1")) return parse_file(path, parse_list);
   const Table table = pq::read_whole_table(path, {});
   std::vector<std::vector<std::string>> rows{table.names()};
   for (const Table::Entry& entry : table.columns) {

@@ -94,24 +94,15 @@ class CellScan {
 
 }  // namespace
 
-int64_t stored_values(MatrixSource& source, int64_t rows) {
-  if (const auto* indexed = dynamic_cast<const IndexedMatrix*>(&source))
-    return indexed->stored_values();
-  if (source.is_dense()) return rows * source.columns();
-  int64_t entries = 0;
-  for (const Granule& granule : source.granules()) entries += granule.entries;
-  return entries;
-}
-
 CellValues sample_values(MatrixSource& source, int64_t rows, int64_t budget, int threads) {
   if (rows == 0) return {};
   const int64_t in_a_row = stored_values(source, rows) / rows + 1;
   const int64_t wanted = std::min(rows, std::max(kFewestCells, budget / in_a_row));
   const auto* sorter = dynamic_cast<const RowSorter*>(&source);
-  const bool seeks = source.is_dense() || dynamic_cast<const IndexedMatrix*>(&source) != nullptr;
-  CellValues cells = sorter != nullptr
-                         ? CellScan(sorter->matrix(), wanted).cells(threads)
-                         : read_cells(source, spread_rows(rows, wanted, seeks ? kPlaces : 1));
+  CellValues cells =
+      sorter != nullptr
+          ? CellScan(sorter->matrix(), wanted).cells(threads)
+          : read_cells(source, spread_rows(rows, wanted, can_seek(source) ? kPlaces : 1));
   std::erase(cells, std::vector<double>());
   for (std::vector<double>& cell : cells) std::ranges::sort(cell);
   return cells;

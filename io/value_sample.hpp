@@ -14,7 +14,4 @@ CellValues sample_values(MatrixSource& source, int64_t rows, int64_t budget, int
 // Some cells of a block on the host that have a fraction.
 CellValues fractional_cells(const Block& block);
 
-// How many values the matrix stores, or about that.
-int64_t stored_values(MatrixSource& source, int64_t rows);
-
 }  // namespace scpipe

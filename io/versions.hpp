@@ -5,7 +5,7 @@
 
 namespace scpipe {
 
-// As core_libraries(), for those that read and write files.
+// The libraries that read and write files, each as a name and a version.
 std::vector<std::string> io_libraries();
 
 // Whether this HDF5 lets threads read a file's chunks side by side.

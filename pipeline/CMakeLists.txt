@@ -1,6 +1,6 @@
 scpipe_layer(scpipe_pipeline)
 scpipe_precompile(scpipe_pipeline)
-target_link_libraries(scpipe_pipeline PUBLIC scpipe_io scpipe_kernels PRIVATE yaml-cpp::yaml-cpp deps::pcre2)
+target_link_libraries(scpipe_pipeline PUBLIC scpipe_io scpipe_kernels PRIVATE spdlog::spdlog yaml-cpp::yaml-cpp deps::pcre2)
 
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

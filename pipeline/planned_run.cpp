@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/log.hpp"
-#include "core/log_output.hpp"
 #include "core/text.hpp"
 #include "pipeline/input/stored_results.hpp"
 #include "pipeline/machine/resources.hpp"

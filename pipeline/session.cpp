@@ -1,9 +1,6 @@
 #include "pipeline/session.hpp"
 
-#include <algorithm>
-
 #include "core/log.hpp"
-#include "core/log_output.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "io/hdf5/writer/file_sink.hpp"
@@ -66,7 +63,8 @@ class Session::Run : PlannedRun {
     run_stages();
     report_->gather(*input, plan->hints, *analysis_);
     if (output) write();
-    report_->write(*staging_, resolved_config(), times_, since_start_.seconds());
+    if (ranks.is_root())
+      report_->write(*staging_, resolved_config(), times_, since_start_.seconds());
     backend_->finish();
     commit();
     log::info("done in {:.3f} s and {}, with at most {} of host memory a rank",
@@ -88,7 +86,7 @@ class Session::Run : PlannedRun {
           hdf5_sink(staged, {config.output.gzip, threads_, config.resources.scratch}, ranks),
           ranks);
     }
-    report_.emplace(config, ranks);
+    report_.emplace(config);
   }
 
   void commit() {
@@ -162,9 +160,7 @@ class Session::Run : PlannedRun {
 
   // uns["scpipe"].
   Mapping provenance() {
-    std::vector<double> seconds;
-    seconds.reserve(times_.size());
-    for (const StageTime& time : times_) seconds.push_back(time.seconds);
+    auto seconds = mapped(times_, &StageTime::seconds);
     ranks.broadcast(seconds);
     Mapping times;
     for (size_t i = 0; i < times_.size(); ++i)

@@ -17,7 +17,6 @@ MAY_INCLUDE = {
     "core": set[str](),
 }
 STAGES = Path("pipeline/stages")
-OF_THE_REGISTRY = {"registry", "lookup"}
 
 
 def includes(root: Path) -> list[tuple[Path, Path]]:
@@ -34,7 +33,7 @@ def stage_of(file: Path) -> str | None:
     if not file.is_relative_to(STAGES):
         return None
     name = Path(file.relative_to(STAGES).parts[0]).stem
-    return None if name in OF_THE_REGISTRY else name
+    return None if name == "registry" else name
 
 
 def findings(root: Path) -> list[str]:

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <ostream>
 
 #include "core/error.hpp"
@@ -115,7 +114,7 @@ class Check : PlannedRun {
         const std::string& label = plan->labels()[step.stage];
         const bool is_news = reads || (step.stage != last_stage && step.stage < stages.size());
         if (!is_news) continue;
-        if (std::find(labels.begin(), labels.end(), label) == labels.end()) labels.push_back(label);
+        if (!contains(labels, label)) labels.push_back(label);
         last_stage = step.stage;
       }
       if (labels.empty()) continue;

@@ -96,8 +96,8 @@ void run_doctor(Communicator& ranks) {
 
   const std::vector<Finding> findings = doctor::judge(facts, transfers);
   const auto count = [&](Finding::Weight weight) {
-    return std::count_if(findings.begin(), findings.end(),
-                         [&](const Finding& finding) { return finding.weight == weight; });
+    return std::ranges::count_if(findings,
+                                 [&](const Finding& finding) { return finding.weight == weight; });
   };
   print((transfers.empty() ? "" : "\n") + findings_text(findings));
   if (const auto problems = count(Finding::Weight::problem); problems > 0) {

@@ -11,7 +11,6 @@
 #include "core/file.hpp"
 #include "core/wire.hpp"
 #include "io/versions.hpp"
-#include "kernels/backend/backend_choice.hpp"
 #include "pipeline/machine/host.hpp"
 #include "pipeline/machine/resources.hpp"
 #include "pipeline/machine/version.hpp"

@@ -7,7 +7,7 @@
 
 #include "core/communicator.hpp"
 #include "core/launcher.hpp"
-#include "kernels/backend/backend_facts.hpp"
+#include "kernels/backend/backend_choice.hpp"
 
 namespace scpipe::doctor {
 

@@ -45,8 +45,8 @@ class Judge {
       if (concerned_[i].empty() || facts_.ranks.size() == 1) continue;
       findings_[i].what = fmt::format("{}: {}", ranks_text(concerned_[i]), findings_[i].what);
     }
-    std::stable_sort(findings_.begin(), findings_.end(),
-                     [](const Finding& a, const Finding& b) { return a.weight > b.weight; });
+    std::ranges::stable_sort(
+        findings_, [](const Finding& a, const Finding& b) { return a.weight > b.weight; });
     return findings_;
   }
 
@@ -58,9 +58,9 @@ class Judge {
 
   // Ranks with the same trouble share one finding.
   void of_rank(Weight weight, const std::string& what, const std::string& remedy) {
-    const size_t place = std::find_if(findings_.begin(), findings_.end(),
-                                      [&](const Finding& other) { return other.what == what; }) -
-                         findings_.begin();
+    const size_t place =
+        std::ranges::find_if(findings_, [&](const Finding& other) { return other.what == what; }) -
+        findings_.begin();
     if (place == findings_.size()) of_all(weight, what, remedy);
     concerned_[place].push_back(number_);
   }

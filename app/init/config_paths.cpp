@@ -2,10 +2,10 @@
 
 #include <fnmatch.h>
 
-#include <algorithm>
 #include <optional>
 #include <set>
 
+#include "core/lists.hpp"
 #include "core/text.hpp"
 #include "pipeline/input/glob.hpp"
 
@@ -92,10 +92,7 @@ std::vector<std::string> ConfigPaths::inputs() const {
       return {spelled(*glob)};
     }
   }
-  std::vector<std::string> paths;
-  paths.reserve(inputs_.size());
-  for (const fs::path& input : inputs_) paths.push_back(spelled(input));
-  return paths;
+  return mapped(inputs_, [&](const fs::path& input) { return spelled(input); });
 }
 
 }  // namespace scpipe::init

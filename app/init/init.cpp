@@ -1,6 +1,5 @@
 #include "app/init/init.hpp"
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <map>
@@ -168,9 +167,7 @@ std::string compose(const std::vector<FileFacts>& files, const std::string& geno
                     const std::vector<std::string>& left_out, const fs::path& config) {
   const InputChoice input = choose_input(files);
   const Thresholds thresholds = choose_thresholds(input);
-  std::vector<fs::path> inputs;
-  inputs.reserve(files.size());
-  for (const FileFacts& file : files) inputs.push_back(file.path);
+  auto inputs = mapped(files, &FileFacts::path);
   check_names(inputs);
   const ConfigPaths paths(inputs, config);
 

@@ -71,7 +71,7 @@ const MatrixFacts& best_matrix(const FileFacts& file) {
 }
 
 bool has_matrix(const FileFacts& file, const std::string& key) {
-  return std::count(file.matrix_keys.begin(), file.matrix_keys.end(), key) > 0;
+  return contains(file.matrix_keys, key);
 }
 
 // What input.matrix would take of this file; null if it has none of the keys.
@@ -89,7 +89,7 @@ std::vector<std::string> order_keys(std::vector<InputChoice::Source>& sources) {
   for (const InputChoice::Source& source : sources) distinct.insert(source.matrix->key);
   std::vector<std::string> keys(distinct.begin(), distinct.end());
   for (int tried = 0; tried < kMostOrders; ++tried) {
-    const bool suits = std::all_of(sources.begin(), sources.end(), [&](const auto& source) {
+    const bool suits = std::ranges::all_of(sources, [&](const auto& source) {
       const MatrixFacts& taken = *taken_matrix(*source.file, keys);
       return taken.fault.empty() && taken.kind() == source.matrix->kind() &&
              taken.content.is_subset == source.matrix->content.is_subset;
@@ -130,8 +130,7 @@ void choose_matrix(const std::vector<FileFacts>& files, InputChoice& choice) {
   // A file without cells still has to open.
   for (const FileFacts& file : files) {
     const auto has = [&](const std::string& key) { return has_matrix(file, key); };
-    if (file.matrix_keys.empty() || std::any_of(choice.matrix.begin(), choice.matrix.end(), has))
-      continue;
+    if (file.matrix_keys.empty() || std::ranges::any_of(choice.matrix, has)) continue;
     choice.matrix.push_back(file.matrix_keys[0]);
   }
 }

@@ -45,7 +45,7 @@ std::vector<Cell> cells_of(const InputChoice::Source& source) {
 template <typename Passes>
 double cells_that(const InputChoice::Source& source, const Passes& passes) {
   const std::vector<Cell> cells = cells_of(source);
-  return static_cast<double>(std::count_if(cells.begin(), cells.end(), passes)) *
+  return static_cast<double>(std::ranges::count_if(cells, passes)) *
          static_cast<double>(source.file->cells.value()) / static_cast<double>(cells.size());
 }
 
@@ -94,10 +94,10 @@ int64_t genes_in(const InputChoice& input, int64_t cells) {
     const MatrixSample& sample = source.matrix->sample;
     const std::vector<int32_t>& counts = sample.cells_of_gene;
     const bool saw_few_genes = !sample.is_whole && sample.cells.empty();
-    most = std::max(most, saw_few_genes
-                              ? std::ssize(counts) / 2
-                              : std::count_if(counts.begin(), counts.end(),
-                                              [&](int32_t count) { return count >= cells; }));
+    most = std::max(most, saw_few_genes ? std::ssize(counts) / 2
+                                        : std::ranges::count_if(counts, [&](int32_t count) {
+                                            return count >= cells;
+                                          }));
   }
   return std::min(most, std::ssize(input.genes.var.index));
 }
@@ -155,8 +155,8 @@ Thresholds choose_thresholds(const InputChoice& input) {
 
 Batches choose_batches(const std::vector<FileFacts>& files, const InputChoice& input,
                        const Thresholds& thresholds) {
-  const bool saw_every_file = std::all_of(files.begin(), files.end(),
-                                          [](const FileFacts& file) { return file.is_sampled; });
+  const bool saw_every_file =
+      std::ranges::all_of(files, [](const FileFacts& file) { return file.is_sampled; });
   for (const std::string_view likely : kBatchNames) {
     for (const ColumnFacts& column : input.sources[0].file->obs) {
       std::string name = lower_case(column.name);
@@ -170,7 +170,7 @@ Batches choose_batches(const std::vector<FileFacts>& files, const InputChoice& i
     }
   }
   if (files.size() == 1) return {};
-  const bool all_are_large = std::all_of(files.begin(), files.end(), [](const FileFacts& file) {
+  const bool all_are_large = std::ranges::all_of(files, [](const FileFacts& file) {
     return file.cells == 0 || file.cells >= kFewestCellsInBatch;
   });
   return {
@@ -181,7 +181,7 @@ Batches choose_batches(const std::vector<FileFacts>& files, const InputChoice& i
 
 std::string free_shard_key(const InputChoice& input) {
   const auto is_taken = [&](const std::string& name) {
-    return std::any_of(input.sources.begin(), input.sources.end(), [&](const auto& source) {
+    return std::ranges::any_of(input.sources, [&](const auto& source) {
       return find_column(*source.file, name) != nullptr;
     });
   };

@@ -1,7 +1,7 @@
 #include <array>
 
+#include "app/inspect/file_facts.hpp"
 #include "app/inspect/inspect.hpp"
-#include "app/inspect/obs_facts.hpp"
 #include "core/json.hpp"
 
 namespace scpipe::inspect {

@@ -4,8 +4,8 @@
 #include <array>
 #include <map>
 
+#include "app/inspect/file_facts.hpp"
 #include "app/inspect/inspect.hpp"
-#include "app/inspect/obs_facts.hpp"
 #include "core/log.hpp"
 #include "core/terminal.hpp"
 #include "core/text.hpp"
@@ -201,8 +201,8 @@ std::string as_text(const std::vector<FileFacts>& files) {
     return text;
   }
   text = overview(files);
-  const auto first = std::find_if(files.begin(), files.end(),
-                                  [](const FileFacts& file) { return file.is_sampled; });
+  const auto first =
+      std::ranges::find_if(files, [](const FileFacts& file) { return file.is_sampled; });
   if (first != files.end()) text += "\nThe first in full: " + in_full(*first);
   return text + faults_text(files);
 }

@@ -5,12 +5,11 @@
 #include <map>
 #include <set>
 
-#include "app/inspect/obs_facts.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/progress.hpp"
-#include "io/matrix_key.hpp"
 #include "io/parquet/outline.hpp"
+#include "io/shard.hpp"
 #include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/shard_matrices.hpp"
 #include "pipeline/machine/resources.hpp"

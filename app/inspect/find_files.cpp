@@ -39,8 +39,7 @@ bool is_mtx_name(const fs::path& path) {
 bool is_data_name(const fs::path& path) {
   const std::string name = path.filename();
   if (name.ends_with("molecule_info.h5") || name == "obs.parquet" ||
-      name.ends_with("_metadata.parquet") ||
-      std::find(kGeneTables.begin(), kGeneTables.end(), name) != kGeneTables.end()) {
+      name.ends_with("_metadata.parquet") || contains(kGeneTables, name)) {
     return false;
   }
   return name.ends_with(".h5ad") || name.ends_with(".h5") || name.ends_with(".parquet");
@@ -51,7 +50,7 @@ Paths mtx_shards(const fs::path& folder, Paths matrices) {
   const auto is_extra = [](const fs::path& path) {
     return path.filename().native().find("matrix") == std::string::npos;
   };
-  if (!std::all_of(matrices.begin(), matrices.end(), is_extra)) std::erase_if(matrices, is_extra);
+  if (!std::ranges::all_of(matrices, is_extra)) std::erase_if(matrices, is_extra);
   std::erase_if(matrices, [](const fs::path& path) { return is_there(path.native() + ".gz"); });
   return matrices.size() == 1 ? Paths{folder} : matrices;
 }
@@ -101,7 +100,7 @@ Paths shards_in(const fs::path& folder, int depth) {
     return path.native().ends_with("_processed.h5ad");
   };
   if (depth == kDeepestFolder) return files;
-  if (!std::all_of(files.begin(), files.end(), is_result)) {
+  if (!std::ranges::all_of(files, is_result)) {
     if (depth == 0) warn_of_passed_over(folders);
     return files;
   }

@@ -102,7 +102,7 @@ NameKind kind_of_index(const Table& var) {
   size_t numbers = 0;
   for (size_t gene = 0; gene < var.index.size(); ++gene) {
     const std::string_view name = var.index[gene];
-    numbers += std::all_of(name.begin(), name.end(), is_digit) ? 1 : 0;
+    numbers += std::ranges::all_of(name, is_digit) ? 1 : 0;
   }
   if (numbers > 0 && numbers == var.index.size()) return NameKind::numbers;
   return are_ensembl_ids(var.index) ? NameKind::ensembl_ids : NameKind::symbols;

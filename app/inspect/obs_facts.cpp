@@ -1,8 +1,8 @@
-#include "app/inspect/obs_facts.hpp"
-
 #include <algorithm>
 #include <array>
 #include <unordered_map>
+
+#include "app/inspect/file_facts.hpp"
 
 namespace scpipe::inspect {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "pipeline/config/sections.hpp"
+#include "core/lists.hpp"
 
 namespace scpipe {
 namespace {
@@ -65,9 +65,8 @@ std::string value_text(const ConfigNode& value) {
     const bool has_idle_zero = !value.quoted && value.text.ends_with(".0");
     return value.text.substr(0, value.text.size() - (has_idle_zero ? 2 : 0));
   }
-  std::vector<std::string> elements;
-  elements.reserve(value.children.size());
-  for (const ConfigNode& element : value.children) elements.push_back(value_text(element));
+  auto elements =
+      mapped(value.children, [&](const ConfigNode& element) { return value_text(element); });
   if (elements.size() > 1) return fmt::format("[{}]", fmt::join(elements, ", "));
   return elements.empty() ? "" : elements[0];
 }

@@ -1,13 +1,11 @@
 #include "app/reference/reference.hpp"
 
-#include <algorithm>
-
 #include "app/reference/option_text.hpp"
 #include "core/error.hpp"
 #include "core/terminal.hpp"
 #include "pipeline/config/keys.hpp"
-#include "pipeline/config/sections.hpp"
-#include "pipeline/stages/lookup.hpp"
+#include "pipeline/config/options.hpp"
+#include "pipeline/stages/registry.hpp"
 
 namespace scpipe {
 namespace {

@@ -5,9 +5,9 @@
 #include "app/reference/reference.hpp"
 #include "core/json.hpp"
 #include "pipeline/config/keys.hpp"
+#include "pipeline/config/options.hpp"
 #include "pipeline/config/scalars.hpp"
-#include "pipeline/config/sections.hpp"
-#include "pipeline/stages/lookup.hpp"
+#include "pipeline/stages/registry.hpp"
 
 // YAML readers differ on 1e4, 10_000, yes and None, and some hand them to a validator as strings.
 // So the schema takes strings that are spelled like that.
@@ -52,11 +52,6 @@ Json one_or_list(const Json& element) {
   return any_of({element, Json{{"type", "array"}, {"items", element}}});
 }
 
-Json number(double value) {
-  const bool is_whole = std::abs(value) < 1e15 && value == std::floor(value);
-  return is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
-}
-
 Json element_schema(const Option& option, const std::string& key) {
   if (!option.choices.empty()) return {{"enum", option.choices}};
   for (const TextForm& form : kTextForms) {
@@ -69,9 +64,9 @@ Json element_schema(const Option& option, const std::string& key) {
   }
   Json schema = held == Held::integer ? or_string("integer", kWholePattern)
                                       : or_string("number", kNumberPattern);
-  if (option.least) schema["minimum"] = number(*option.least);
-  if (option.exclusive_least) schema["exclusiveMinimum"] = number(*option.exclusive_least);
-  if (option.most) schema["maximum"] = number(*option.most);
+  if (option.least) schema["minimum"] = json_number(*option.least);
+  if (option.exclusive_least) schema["exclusiveMinimum"] = json_number(*option.exclusive_least);
+  if (option.most) schema["maximum"] = json_number(*option.most);
   return schema;
 }
 
@@ -103,7 +98,7 @@ Json default_value(const ConfigNode& value) {
   if (value.quoted) return value.text;
   const std::optional<double> parsed = parse_number(value.text);
   if (!parsed) return value.text == "true";
-  return std::isfinite(*parsed) ? number(*parsed) : Json(nullptr);
+  return std::isfinite(*parsed) ? json_number(*parsed) : Json(nullptr);
 }
 
 Json map_schema(const Options& options, const std::string& prefix) {

@@ -22,8 +22,7 @@ std::vector<int64_t> read_integers(const Node& list, Range rows) {
 // R's libraries write logical vectors as FALSE, TRUE and NA, and factors by their levels.
 Column from_enumeration(const Node& list, Range rows) {
   std::vector<tree::ValueType::Label> labels = list.type().labels;
-  std::sort(labels.begin(), labels.end(),
-            [](const auto& a, const auto& b) { return a.value < b.value; });
+  std::ranges::sort(labels, [](const auto& a, const auto& b) { return a.value < b.value; });
   Strings names;
   std::map<int64_t, int32_t> code_of;
   for (const auto& label : labels) {
@@ -38,7 +37,7 @@ Column from_enumeration(const Node& list, Range rows) {
   const auto is_logical = [](const auto& label) {
     return label.name == "FALSE" || label.name == "TRUE" || label.name == "NA";
   };
-  if (!std::all_of(labels.begin(), labels.end(), is_logical)) {
+  if (!std::ranges::all_of(labels, is_logical)) {
     return Column::categorical(Array::of(codes), Column::of_text(std::move(names)));
   }
   Column column = Column::numeric(Array::zeros(DType::boolean, {rows.size()}));
@@ -132,7 +131,7 @@ void mark_missing_integers(const Node& list, Column& column) {
   if (column.kind != Column::Kind::numeric || column.values.type != DType::i32) return;
   const Array all = list.read_numbers(list.all_rows());
   const auto values = all.as<int32_t>();
-  if (std::find(values.begin(), values.end(), kMissing) == values.end()) return;
+  if (!contains(values, kMissing)) return;
   column.nullable = true;
   for (int32_t& value : column.values.as<int32_t>()) {
     column.missing.push_back(value == kMissing ? 1 : 0);
@@ -214,7 +213,7 @@ Table FrameReader::columns(Range rows, std::vector<std::string>* left_out) const
 }
 
 std::optional<Column> FrameReader::find(const std::string& name) const {
-  if (std::ranges::count(column_names(), name) == 0) return std::nullopt;
+  if (!contains(column_names(), name)) return std::nullopt;
   return column(name, {0, rows_});
 }
 

@@ -8,7 +8,6 @@
 
 #include "io/anndata/element_reader.hpp"
 #include "io/anndata/frame_reader.hpp"
-#include "io/matrix_key.hpp"
 #include "io/matrix_sample.hpp"
 #include "io/shard_checks.hpp"
 
@@ -233,7 +232,7 @@ class H5adShard final : public Shard {
     std::vector<std::string> present = other_keys();
     std::erase_if(present, [](const std::string& key) { return !is_matrix_key(key); });
     if (present.empty()) return;
-    if (std::count(options_.matrix.begin(), options_.matrix.end(), kAnyMatrix) > 0) {
+    if (contains(options_.matrix, kAnyMatrix)) {
       matrix_key_ = present[0];
       return;
     }
@@ -284,8 +283,7 @@ class H5adShard final : public Shard {
   void note(const std::vector<std::string>& warnings) {
     const std::scoped_lock guard(mutex_);
     for (const std::string& warning : warnings) {
-      if (std::count(warnings_.begin(), warnings_.end(), warning) == 0)
-        warnings_.push_back(warning);
+      if (!contains(warnings_, warning)) warnings_.push_back(warning);
     }
   }
 

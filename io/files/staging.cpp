@@ -81,9 +81,8 @@ void Staging::make_folders() {
     if (!folder_for.contains(parent)) {
       changed_folders_.insert(parent);
       remove_abandoned_staging(parent);
-      const auto near = std::find_if(made_.begin(), made_.end(), [&](const StagingFolder& made) {
-        return made.reaches(parent);
-      });
+      const auto near = std::ranges::find_if(
+          made_, [&](const StagingFolder& made) { return made.reaches(parent); });
       folder_for[parent] = static_cast<uint32_t>(std::distance(made_.begin(), near));
       if (near == made_.end()) made_.emplace_back(parent);
     }
@@ -153,6 +152,17 @@ void Staging::rename_all() {
   for (const fs::path& folder : changed_folders_) {
     if (sync_) sync_to_disk(folder, folder.string());
   }
+}
+
+// Opening costs little beside a block's megabytes, and thousands of outputs then hold no
+// descriptors.
+void StagedFiles::write(size_t file, int64_t address, std::span<const std::byte> bytes) const {
+  File part = File::open_to_write(staged(file), shown(file));
+  part.write(address, bytes);
+  // The disk then works beside the run, and not after it.
+  if (staging_->sync_)
+    sync_file_range(part.descriptor(), address, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
+  part.close();
 }
 
 bool StagedFiles::all_folders(bool Staging::Folder::*quality) const {

@@ -72,7 +72,8 @@ class StagedFiles {
   std::filesystem::path staged(size_t file) const { return staging_->staged(first_ + file); }
   // Its name in messages.
   std::string shown(size_t file) const { return staging_->outputs_[first_ + file].string(); }
-  bool syncs() const { return staging_->sync_; }
+  // Into a file that has its full length. Any threads and ranks may write different ranges at once.
+  void write(size_t file, int64_t address, std::span<const std::byte> bytes) const;
 
   // Whether this rank's host has the staging folders. Rank 0's always has.
   bool is_visible() const { return all_folders(&Staging::Folder::is_visible); }

@@ -3,7 +3,6 @@
 #include <hdf5.h>
 
 #include <mutex>
-#include <stdexcept>
 #include <string_view>
 #include <utility>
 

@@ -177,7 +177,7 @@ void Node::describe_dataset() {
   if (layout != H5D_CHUNKED) return;
   const int chunk_rank = checked(H5Pget_chunk(creation, H5S_MAX_RANK, dimensions.data()), doing);
   chunk_shape_ = as_shape(dimensions, chunk_rank);
-  if (chunk_rank != rank || std::count(chunk_shape_.begin(), chunk_shape_.end(), 0) > 0) {
+  if (chunk_rank != rank || contains(chunk_shape_, 0)) {
     damaged("has chunks that don't fit its shape");
   }
   describe_filters(creation);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 
 #if H5_VERSION_GE(1, 12, 3) || (H5_VERSION_GE(1, 10, 10) && !H5_VERSION_GE(1, 11, 0))
 #define SCPIPE_HDF5_LISTS_CHUNKS 1
@@ -127,8 +126,7 @@ Storage::Access find_bytes(const Node& dataset, Storage& storage) {
   unsigned options = 0;  // the only one leaves the chunks at the edges unfiltered
   checked(H5Pget_chunk_opts(Handle(H5Dget_create_plist(dataset.id()), doing), &options), doing);
   const auto is_known = [](const Filter& filter) { return filter.is_known(); };
-  if (chunk.size() > 2 || options != 0 ||
-      !std::all_of(storage.filters.begin(), storage.filters.end(), is_known)) {
+  if (chunk.size() > 2 || options != 0 || !std::ranges::all_of(storage.filters, is_known)) {
     return Storage::Access::library;
   }
   storage.chunk_rows = chunk[0];
@@ -152,7 +150,7 @@ Storage::Storage(const Node& dataset)
       filters(dataset.filters()) {
   access = find_bytes(dataset, *this);
   const auto unwritten = [](const Chunk& chunk) { return chunk.bytes == 0; };
-  if (access == Access::library || std::any_of(chunks.begin(), chunks.end(), unwritten)) {
+  if (access == Access::library || std::ranges::any_of(chunks, unwritten)) {
     node = std::static_pointer_cast<const Node>(dataset.shared_from_this());
   }
 }

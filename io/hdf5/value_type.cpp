@@ -1,7 +1,6 @@
 #include "io/hdf5/value_type.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace scpipe::hdf5 {
 namespace {
@@ -44,8 +43,7 @@ void describe_enumeration(hid_t stored, ValueType& type) {
     return (label.name == "FALSE" && label.value == 0) ||
            (label.name == "TRUE" && label.value == 1);
   };
-  if (size_of(type.number) == 1 &&
-      std::all_of(type.labels.begin(), type.labels.end(), is_truth_value)) {
+  if (size_of(type.number) == 1 && std::ranges::all_of(type.labels, is_truth_value)) {
     type.number = DType::boolean;
     type.labels.clear();
   }

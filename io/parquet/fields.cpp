@@ -35,7 +35,7 @@ bool is_plain_list(const parquet::ColumnDescriptor& column, const parquet::schem
 // Parquet has no categorical type; Arrow's writers note it in the footer.
 void mark_categoricals(const parquet::FileMetaData& metadata, std::vector<Field>& fields) {
   const auto is_text = [](const Field& field) { return field.kind == Field::Kind::text; };
-  if (std::count_if(fields.begin(), fields.end(), is_text) == 0) return;
+  if (std::ranges::count_if(fields, is_text) == 0) return;
   parquet::arrow::SchemaManifest manifest;
   if (!parquet::arrow::SchemaManifest::Make(metadata.schema(), metadata.key_value_metadata(),
                                             parquet::default_arrow_reader_properties(), &manifest)
@@ -56,20 +56,16 @@ void mark_categoricals(const parquet::FileMetaData& metadata, std::vector<Field>
 
 const Field* Fields::find(std::string_view name) const {
   const auto found =
-      std::find_if(all.begin(), all.end(), [&](const Field& field) { return field.name == name; });
+      std::ranges::find_if(all, [&](const Field& field) { return field.name == name; });
   return found == all.end() ? nullptr : &*found;
 }
 
 std::vector<std::string> Fields::names() const {
-  std::vector<std::string> listed;
-  listed.reserve(all.size());
-  for (const Field& field : all) listed.push_back(field.name);
-  return listed;
+  return mapped(all, &Field::name);
 }
 
 bool Fields::is_index(const Field& field) const {
-  return is_unnamed_index(field.name) ||
-         std::find(index.columns.begin(), index.columns.end(), field.name) != index.columns.end();
+  return is_unnamed_index(field.name) || contains(index.columns, field.name);
 }
 
 Fields describe_fields(const Footer& footer) {

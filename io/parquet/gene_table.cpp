@@ -1,7 +1,5 @@
 #include "io/parquet/gene_table.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -93,7 +91,7 @@ Names naming_columns(const Table& table, const std::string& token_column) {
   Names found;
   const auto add = [&](const std::string& name) {
     if (name == token_column || !holds_words(*table.find(name))) return;
-    if (std::find(found.begin(), found.end(), name) == found.end()) found.push_back(name);
+    if (!contains(found, name)) found.push_back(name);
   };
   for (const char* candidate : kNameColumns) {
     if (const auto name = spelling_of(table, candidate)) add(*name);

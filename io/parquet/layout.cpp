@@ -63,7 +63,7 @@ class Recogniser {
   }
 
   bool has_given_columns() const {
-    return std::any_of(fields_.all.begin(), fields_.all.end(), [&](const Field& field) {
+    return std::ranges::any_of(fields_.all, [&](const Field& field) {
       return !field.name.empty() && (field.name == given_.cells || field.name == given_.genes ||
                                      field.name == given_.values);
     });
@@ -124,11 +124,9 @@ class Recogniser {
 
   // Whatever is left would be read as wide, with the wrong columns for genes.
   void refuse_if_unclear() const {
-    std::vector<std::string> lists;
-    lists.reserve(lists_.size());
-    for (const Field* list : lists_) lists.push_back(list->name);
+    auto lists = mapped(lists_, [&](const Field* list) { return list->name; });
     if (has_given_columns() || !lists.empty()) require_given_columns(lists.empty());
-    const auto numbers = std::count_if(plain_.begin(), plain_.end(), [](const Field* field) {
+    const auto numbers = std::ranges::count_if(plain_, [](const Field* field) {
       return field->shape == Shape::flat && field->is_number();
     });
     constexpr int kFewestGenesBesideLists = 50;
@@ -140,8 +138,7 @@ class Recogniser {
     }
     const auto holds_ids = [&](size_t i) { return plain_[i]->kind != Field::Kind::real; };
     const bool has_names =
-        !given_.names.empty() ||
-        std::any_of(fields_.all.begin(), fields_.all.end(), [&](const Field& field) {
+        !given_.names.empty() || std::ranges::any_of(fields_.all, [&](const Field& field) {
           return fields_.is_index(field) && field.kind == Field::Kind::text;
         });
     if (has_given_columns() || (plain_.size() == 3 && holds_ids(0) && holds_ids(1) && !has_names)) {
@@ -170,7 +167,7 @@ class Recogniser {
 
   void sort_the_rest() {
     for (const Field& field : fields_.all) {
-      if (std::find(used_.begin(), used_.end(), &field) != used_.end()) continue;
+      if (contains(used_, &field)) continue;
       if (is_unnamed_index(field.name) && field.kind == Field::Kind::integer) continue;
       if (field.shape != Shape::flat || layout_.kind == Layout::Kind::triplet) {
         if (layout_.left_out.empty() || layout_.left_out.back() != field.name)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "io/parquet/layout.hpp"
 #include "io/parquet/list_cursor.hpp"
@@ -14,9 +13,8 @@ namespace {
 
 bool is_parquet(const std::filesystem::path& path) {
   std::error_code ignored;
-  std::string mark(4, '\0');
   return std::filesystem::is_regular_file(path, ignored) &&
-         std::ifstream(path, std::ios::binary).read(mark.data(), 4) && mark == "PAR1";
+         File::open_to_read(path).has_at(0, "PAR1");
 }
 
 MatrixSample sample_triplets(const pq::OpenFile& file, int column, int64_t budget) {

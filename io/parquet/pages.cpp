@@ -4,7 +4,6 @@
 #include <arrow/io/interfaces.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace scpipe::pq {

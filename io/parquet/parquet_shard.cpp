@@ -136,7 +136,7 @@ std::unique_ptr<Shard> open_parquet(const std::filesystem::path& path, const Rea
         "or move the table",
         path.string());
   }
-  if (std::find(options.matrix.begin(), options.matrix.end(), "X") == options.matrix.end()) {
+  if (!contains(options.matrix, "X")) {
     throw UserError("{} has one matrix, X, and no {}; add X to input.matrix", path.string(),
                     fmt::join(options.matrix, " or "));
   }

@@ -47,7 +47,7 @@ bool has_nulls(const OpenFile& file, const Field& field) {
 
 bool uses_only_its_dictionary(const parquet::ColumnChunkMetaData& chunk) {
   const auto& pages = chunk.encoding_stats();
-  return !pages.empty() && std::all_of(pages.begin(), pages.end(), [](const auto& kind) {
+  return !pages.empty() && std::ranges::all_of(pages, [](const auto& kind) {
     return kind.page_type == parquet::PageType::DICTIONARY_PAGE ||
            kind.encoding == parquet::Encoding::RLE_DICTIONARY ||
            kind.encoding == parquet::Encoding::PLAIN_DICTIONARY;
@@ -215,9 +215,7 @@ Table read_whole_table(const std::filesystem::path& path,
     const OpenFile file = source.open();
     const Fields fields = describe_fields(*file.footer);
     const Range rows{0, file.footer->rows()};
-    const auto is_text = [&](const std::string& name) {
-      return std::find(text_columns.begin(), text_columns.end(), name) != text_columns.end();
-    };
+    const auto is_text = [&](const std::string& name) { return contains(text_columns, name); };
     std::vector<Field> flat;
     for (const Field& field : fields.all) {
       if (field.shape == Field::Shape::flat) {

@@ -94,7 +94,7 @@ Strings collect_ids(const SourceFile& source, const OpenFile& file, const Field&
   }
   Strings names = distinct_values(Column::of_text(std::move(all.texts))).text;
   for (size_t i = 0; i < names.size(); ++i) places.add(names[i], static_cast<int32_t>(i));
-  std::sort(all.numbers.begin(), all.numbers.end());
+  std::ranges::sort(all.numbers);
   for (const int64_t id : all.numbers) {
     places.add(id, static_cast<int32_t>(names.size()));
     names.push_back(std::to_string(id));

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <optional>
 
 #include "core/text.hpp"
@@ -21,8 +20,8 @@ bool equals_ignoring_case(std::string_view text, std::string_view lower) {
 // Only among numbers: in a text column these words are text.
 bool means_missing(std::string_view field) {
   constexpr std::array kWords{"", "na", "nan", "n/a", "#n/a", "<na>", "null"};
-  return std::any_of(kWords.begin(), kWords.end(),
-                     [&](const char* word) { return equals_ignoring_case(field, word); });
+  return std::ranges::any_of(kWords,
+                             [&](const char* word) { return equals_ignoring_case(field, word); });
 }
 
 std::string_view without_sign(std::string_view field) {
@@ -50,8 +49,7 @@ std::optional<uint8_t> parse_boolean(std::string_view field) {
 std::optional<double> parse_decimal(std::string_view field, char point) {
   // A whole number that a double would round is an id.
   const std::string_view digits = without_sign(field);
-  if (digits.size() > 15 && std::all_of(digits.begin(), digits.end(), is_digit))
-    return std::nullopt;
+  if (digits.size() > 15 && std::ranges::all_of(digits, is_digit)) return std::nullopt;
   if (point == '.') return parse_number<double>(field);
   if (field.find('.') != std::string_view::npos) return std::nullopt;
   std::string dotted(field);
@@ -136,8 +134,8 @@ std::optional<std::string_view> word_among_numbers(const Strings& fields) {
   for (size_t row = 0; row < fields.size(); ++row) {
     const std::string_view field = fields[row];
     if (means_missing(field)) continue;
-    const bool is_number = std::all_of(field.begin(), field.end(), is_digit) ||
-                           parse_decimal(field, '.') || parse_decimal(field, ',');
+    const bool is_number = std::ranges::all_of(field, is_digit) || parse_decimal(field, '.') ||
+                           parse_decimal(field, ',');
     ++(is_number ? numbers : words);
     if (!is_number && !word) word = field;
   }
@@ -160,7 +158,7 @@ void infer_types(Table& table, const std::vector<std::string>& text_columns, cha
   std::vector<const Table::Entry*> open;
   bool decimal_commas = false;
   for (const Table::Entry& entry : table.columns) {
-    if (std::count(text_columns.begin(), text_columns.end(), entry.name) > 0) continue;
+    if (contains(text_columns, entry.name)) continue;
     open.push_back(&entry);
     decimal_commas = decimal_commas || has_decimal_commas(entry.column->text);
   }

@@ -143,13 +143,12 @@ Layout try_separator(std::string_view text, char separator, const std::vector<st
     rows.push_back(std::move(*row));
   }
   const auto known_in = [&](const Row& row) -> size_t {
-    return std::count_if(known.begin(), known.end(), [&](const std::string& name) {
-      return std::count(row.fields.begin(), row.fields.end(), name) > 0;
-    });
+    return std::ranges::count_if(
+        known, [&](const std::string& name) { return contains(row.fields, name); });
   };
   // Titles fill one field, and comments start with '#'. A title may well be a column's name.
   const auto is_wide = [](const Row& row) { return row.width() > 1 && !row.is_comment(); };
-  const auto first = [&](auto test) { return std::find_if(rows.begin(), rows.end(), test); };
+  const auto first = [&](auto test) { return std::ranges::find_if(rows, test); };
   auto header = first([&](const Row& row) { return row.width() > 1 && known_in(row) > 0; });
   if (header == rows.end()) header = first(known_in);
   if (header == rows.end()) header = first(is_wide);
@@ -184,7 +183,7 @@ Layout find_layout(std::string_view text, const std::vector<std::string>& known)
 void name_row_names(Row& header, const std::vector<Row>& rows) {
   const size_t width = header.fields.size() + 1;
   const auto is_longer = [&](const Row& row) { return row.width() == width; };
-  if (rows.size() > 1 && std::all_of(rows.begin(), rows.end(), is_longer)) {
+  if (rows.size() > 1 && std::ranges::all_of(rows, is_longer)) {
     header.fields.insert(header.fields.begin(), "");
   }
 }
@@ -201,7 +200,7 @@ void drop_remarks(const Row& header, std::vector<Row>& rows, std::vector<std::st
            (is_digit(text[1]) || (text.size() == kColourLength &&
                                   text.find_first_not_of("#0123456789abcdefABCDEF") == text.npos));
   };
-  if (std::all_of(rows.begin(), rows.end(), may_be_value)) return;
+  if (std::ranges::all_of(rows, may_be_value)) return;
   std::vector<size_t> lines;
   for (const Row& row : rows) {
     if (may_be_value(row)) {
@@ -262,9 +261,8 @@ std::vector<std::vector<std::string>> parse_list(std::string_view bytes) {
   RowSplitter splitter(text, ',');
   while (std::optional<Row> row = splitter.next()) {
     std::vector<std::string>& fields = row->fields;
-    const auto remark = std::find_if(fields.begin(), fields.end(), [](const std::string& field) {
-      return remark_in(field) != field.npos;
-    });
+    const auto remark = std::ranges::find_if(
+        fields, [](const std::string& field) { return remark_in(field) != field.npos; });
     if (remark != fields.end()) {
       *remark = std::string(trimmed(std::string_view(*remark).substr(0, remark_in(*remark))));
       fields.erase(remark + 1, fields.end());

@@ -2,7 +2,6 @@
 
 #include <iconv.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "core/error.hpp"
@@ -33,7 +32,7 @@ std::string to_utf8(std::string_view bytes) {
   iconv(converter, &from, &left, &to, &room);
   iconv_close(converter);
   text.resize(text.size() - room);
-  if (left > 0 || std::ranges::count(text, '\0') > 0) {
+  if (left > 0 || contains(text, '\0')) {
     throw UserError("it is neither text nor parquet; save the table as CSV in UTF-8");
   }
   while (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);  // the byte order mark

@@ -1,7 +1,5 @@
 #include "io/tenx/h5_shard.hpp"
 
-#include <algorithm>
-
 #include "io/anndata/frame_reader.hpp"
 #include "io/shard_checks.hpp"
 #include "io/tenx/features.hpp"
@@ -137,7 +135,7 @@ class H5Shard final : public Shard {
     add_if_there(*stored, "feature_type", "feature_types", table);
     for (const std::string& name : stored->names()) {
       const std::array known{"name", "id", "gene_id", "feature_type", "_all_tag_keys"};
-      if (std::find(known.begin(), known.end(), name) != known.end()) continue;
+      if (contains(known, name)) continue;
       const NodePtr list = stored->at(name);
       if (list->shape() != std::vector<int64_t>{features_}) continue;  // such as target_sets
       table.set(name, h5ad::read_column(*list, {0, features_}));
@@ -173,7 +171,7 @@ std::unique_ptr<Shard> open_h5(const Node& root, const ReadOptions& options) {
   if (genomes.empty()) return nullptr;
   const std::string genome =
       options.genome.empty() && genomes.size() == 1 ? genomes[0] : options.genome;
-  if (std::find(genomes.begin(), genomes.end(), genome) == genomes.end()) {
+  if (!contains(genomes, genome)) {
     refuse_genome(root.path(), genome, genomes);
   }
   return std::make_unique<H5Shard>(*root.at(genome), options);

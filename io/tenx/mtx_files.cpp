@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "core/error.hpp"
@@ -33,7 +32,7 @@ Names list_folder(const fs::path& folder) {
   if (error) {
     throw UserError("can't read {}: {}; check its permissions", folder.string(), error.message());
   }
-  std::sort(all.begin(), all.end());
+  std::ranges::sort(all);
   Names names;
   for (const std::string& name : all) {
     if (name.starts_with('.') || std::binary_search(all.begin(), all.end(), name + ".gz")) continue;
@@ -47,7 +46,7 @@ Names matrices_in(const fs::path& folder) {
   std::erase_if(names, [](const auto& name) { return !without(name, ".gz").ends_with(".mtx"); });
   // STARsolo puts other matrices beside the counts.
   const auto is_extra = [](const std::string& name) { return !has_word(name, "matrix"); };
-  if (!std::all_of(names.begin(), names.end(), is_extra)) std::erase_if(names, is_extra);
+  if (!std::ranges::all_of(names, is_extra)) std::erase_if(names, is_extra);
   return names;
 }
 
@@ -65,7 +64,7 @@ fs::path find_matrix(const fs::path& folder, const std::string& genome) {
     return !fs::exists(folder / name / "matrix.mtx", error) &&
            !fs::exists(folder / name / "matrix.mtx.gz", error);
   });
-  if (std::count(inner.begin(), inner.end(), genome) > 0) return find_matrix(folder / genome, {});
+  if (contains(inner, genome)) return find_matrix(folder / genome, {});
   if (inner.empty()) {
     throw UserError(
         "{} is a folder without a matrix.mtx; name the h5ad, .h5 or parquet files in it, with a "
@@ -101,7 +100,7 @@ fs::path find_list(const fs::path& matrix, const Names& words) {
   Names found = list_folder(folder);
   std::erase_if(found, [&](const std::string& name) {
     const std::string_view plain = without(name, ".gz");
-    return std::none_of(words.begin(), words.end(), [&](const std::string& word) {
+    return std::ranges::none_of(words, [&](const std::string& word) {
       return is_alone ? has_word(name, word) && (plain.ends_with(".tsv") || plain.ends_with(".txt"))
                       : plain == word + ".tsv" && word != "barcodes";
     });

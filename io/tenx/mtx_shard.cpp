@@ -1,7 +1,6 @@
 #include "io/tenx/mtx_shard.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "core/text.hpp"
 #include "io/files/text_stream.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "io/row_sorter.hpp"
-#include "io/tree/matrix_sources.hpp"
+#include "io/tree/stored_matrix.hpp"
 
 namespace scpipe::tree {
 namespace {

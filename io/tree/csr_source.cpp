@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "io/matrix_sample.hpp"
-#include "io/tree/matrix_sources.hpp"
+#include "io/tree/stored_matrix.hpp"
 
 namespace scpipe::tree {
 namespace {

@@ -38,12 +38,6 @@ const ValueType& Node::type() const {
   return *type_;
 }
 
-int64_t Node::row_size() const {
-  int64_t size = 1;
-  for (size_t axis = 1; axis < shape_.size(); ++axis) size *= shape_[axis];
-  return size;
-}
-
 Array Node::read_numbers(Range rows) const {
   if (!is_number()) throw UnsupportedElement(key() + " doesn't hold numbers");
   check_claim();

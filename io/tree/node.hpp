@@ -98,7 +98,7 @@ class Node : public std::enable_shared_from_this<Node> {
   const std::vector<int64_t>& shape() const { return shape_; }
   int64_t rows() const { return shape_.empty() ? 1 : shape_[0]; }
   Range all_rows() const { return {0, rows()}; }
-  int64_t row_size() const;
+  int64_t row_size() const { return scpipe::row_size(shape_); }
   // Empty unless it is stored in chunks.
   const std::vector<int64_t>& chunk_shape() const { return chunk_shape_; }
   // The codec's name, or nothing.

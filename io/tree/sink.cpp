@@ -59,12 +59,6 @@ void check_rows(const NewNode& node, const std::vector<int64_t>& shape, size_t e
 
 }  // namespace
 
-int64_t row_size(const std::vector<int64_t>& shape) {
-  int64_t elements = 1;
-  for (size_t axis = 1; axis < shape.size(); ++axis) elements *= shape[axis];
-  return elements;
-}
-
 std::span<const std::byte> stored_as(DType type, TypedSpan values, std::vector<std::byte>& room) {
   if (values.type == type) return {static_cast<const std::byte*>(values.data), values.bytes()};
   room.resize(values.size * size_of(type));

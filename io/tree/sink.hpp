@@ -48,9 +48,6 @@ struct NewNode {
   bool by_rows = false;
 };
 
-// The elements in one row: the product of all dimensions but the first.
-int64_t row_size(const std::vector<int64_t>& shape);
-
 // `values` as bytes of type `type`: their own if they have it, else a copy in `room`. Only signed
 // integers change their type.
 std::span<const std::byte> stored_as(DType type, TypedSpan values, std::vector<std::byte>& room);

@@ -1,7 +1,6 @@
 #include "io/tree/stored_matrix.hpp"
 
 #include "core/limits.hpp"
-#include "io/tree/matrix_sources.hpp"
 
 namespace scpipe::tree {
 namespace {

@@ -2,14 +2,16 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "kernels/backend/cpu/cpu_backend.hpp"
 #include "kernels/backend/cuda/cuda_backend.hpp"
 
-namespace scpipe {
+extern "C" char* openblas_get_config();
 
+namespace scpipe {
 namespace {
 
 // Whether the job was given a GPU, be it usable or not.
@@ -52,6 +54,20 @@ std::unique_ptr<Backend> BackendChoice::open(int threads, const std::string& red
   }
   log::write(any_has_gpu ? log::Level::warning : log::Level::info, "not using CUDA: " + obstacle);
   return on_cpus();
+}
+
+std::string blas_library() {
+  const std::string config = openblas_get_config();  // its name, its version, and build options
+  return config.substr(0, config.find(' ', config.find(' ') + 1));
+}
+
+std::string why_not_nccl(std::span<const GpuSeat> seats) {
+  std::set<std::pair<uint64_t, std::array<int, 3>>> cards;
+  for (const GpuSeat& seat : seats) {
+    if (seat.is_slice) return "a rank has a MIG slice";
+    if (!cards.emplace(seat.host, seat.slot).second) return "ranks share a GPU";
+  }
+  return {};
 }
 
 }  // namespace scpipe

@@ -20,4 +20,12 @@ std::unique_ptr<Backend> make_cuda_backend(Communicator& /*ranks*/,
   throw std::logic_error("this build has no CUDA back end");
 }
 
+GpuFacts examine_gpu(int node_rank) {
+  return {.obstacle = wake_gpu(node_rank)};
+}
+
+std::vector<std::string> cuda_libraries() {
+  return {};
+}
+
 }  // namespace scpipe

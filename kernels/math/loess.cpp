@@ -89,7 +89,7 @@ std::optional<std::vector<double>> loess(std::span<const double> x, std::span<co
 
   std::vector<size_t> order(n);
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return x[a] < x[b]; });
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return x[a] < x[b]; });
   std::vector<double> sorted_x(n);
   std::vector<double> sorted_y(n);
   for (size_t i = 0; i < n; ++i) {

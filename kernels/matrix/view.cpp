@@ -135,8 +135,7 @@ View View::divide_by_gene(std::span<const double> divisors) const {
 }
 
 View View::cap_by_gene(std::span<const double> caps, Numbers group_of) const {
-  const bool keeps_zero =
-      std::all_of(caps.begin(), caps.end(), [](double cap) { return cap >= 0; });
+  const bool keeps_zero = std::ranges::all_of(caps, [](double cap) { return cap >= 0; });
   const auto genes = static_cast<int32_t>(genes_->column_of.size());
   return then({{.kind = OpKind::cap_by_gene, .genes = genes}, std::move(group_of), by_gene(caps)},
               keeps_zero);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <span>
 #include <vector>
 
 #include "kernels/backend/grid.hpp"

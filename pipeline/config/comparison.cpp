@@ -1,6 +1,5 @@
 #include "pipeline/config/comparison.hpp"
 
-#include <algorithm>
 #include <cctype>
 
 #include "core/error.hpp"

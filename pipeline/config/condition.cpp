@@ -103,7 +103,7 @@ Test test_numbers(SharedColumn column, Comparison::Kind kind, bool negated,
     const Interval<T> equal = passing_interval<T>(kind, number);
     if (equal.low == equal.high) listed.push_back(equal.low);
   }
-  std::sort(listed.begin(), listed.end());
+  std::ranges::sort(listed);
   return test_values<T>(std::move(column), [listed, negated](T x) {
     return !std::isnan(x) && std::binary_search(listed.begin(), listed.end(), x) != negated;
   });
@@ -171,9 +171,8 @@ class Binder {
       fail(fmt::format("'matches' is for text, and '{}' holds {}", comparison_.column,
                        column->is_boolean() ? "true and false" : "numbers"));
     }
-    std::vector<long double> numbers;
-    numbers.reserve(comparison_.values.size());
-    for (const Value& value : comparison_.values) numbers.push_back(number_for(*column, value));
+    auto numbers =
+        mapped(comparison_.values, [&](const Value& value) { return number_for(*column, value); });
     return with_type(column->values.type, [&](auto zero) {
       return test_numbers<decltype(zero)>(column, comparison_.kind, comparison_.negated, numbers);
     });

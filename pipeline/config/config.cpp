@@ -1,6 +1,5 @@
 #include "pipeline/config/config.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 

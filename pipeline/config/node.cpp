@@ -38,8 +38,8 @@ void Mistakes::throw_if_any() const {
   if (lines_.empty()) return;
   constexpr size_t kMostShown = 40;
   std::vector<Line> sorted = lines_;
-  std::stable_sort(sorted.begin(), sorted.end(),
-                   [](const Line& a, const Line& b) { return a.number < b.number; });
+  std::ranges::stable_sort(sorted,
+                           [](const Line& a, const Line& b) { return a.number < b.number; });
   std::string text = sorted[0].text;
   for (size_t i = 1; i < std::min(sorted.size(), kMostShown); ++i) text += "\n" + sorted[i].text;
   if (sorted.size() > kMostShown) text += fmt::format("\nand {} more", sorted.size() - kMostShown);

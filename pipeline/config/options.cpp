@@ -1,12 +1,10 @@
 #include "pipeline/config/options.hpp"
 
-#include <algorithm>
 #include <type_traits>
 
 #include "core/error.hpp"
 #include "pipeline/config/paths.hpp"
 #include "pipeline/config/scalars.hpp"
-#include "pipeline/config/sections.hpp"
 #include "pipeline/config/settings.hpp"
 
 namespace scpipe {
@@ -65,9 +63,7 @@ class ValueReader {
     return false;
   }
 
-  bool is_choice(const std::string& word) const {
-    return std::find(option_.choices.begin(), option_.choices.end(), word) != option_.choices.end();
-  }
+  bool is_choice(const std::string& word) const { return contains(option_.choices, word); }
 
   bool within_bounds(const ConfigNode& node, double number) const {
     if (option_.least && number < *option_.least) {
@@ -210,41 +206,6 @@ const Options* section_keys(const Option& option) {
 
 std::string short_key(const Option& section) {
   return std::get<Option::Custom>(section.target).short_for;
-}
-
-Option& Option::one_of(std::vector<std::string> allowed) {
-  choices = std::move(allowed);
-  return *this;
-}
-
-Option& Option::at_least(double bound) {
-  least = bound;
-  return *this;
-}
-
-Option& Option::at_most(double bound) {
-  most = bound;
-  return *this;
-}
-
-Option& Option::above(double bound) {
-  exclusive_least = bound;
-  return *this;
-}
-
-Option& Option::output() {
-  is_output = true;
-  return *this;
-}
-
-Option& Option::required() {
-  is_required = true;
-  return *this;
-}
-
-Option& Option::by_default(std::string text) {
-  default_text = std::move(text);
-  return *this;
 }
 
 Option& Options::add_custom(std::string name, Option::Custom custom, std::string help) {

@@ -43,13 +43,19 @@ struct Option {
   std::string default_text;  // for the reference, where the variable's first value doesn't say
 
   // On a list, these hold for each element.
-  Option& one_of(std::vector<std::string> allowed);
-  Option& at_least(double bound);
-  Option& at_most(double bound);
-  Option& above(double bound);
-  Option& required();
-  Option& output();
-  Option& by_default(std::string text);
+  Option& one_of(std::vector<std::string> allowed) { return with(choices, std::move(allowed)); }
+  Option& at_least(double bound) { return with(least, bound); }
+  Option& at_most(double bound) { return with(most, bound); }
+  Option& above(double bound) { return with(exclusive_least, bound); }
+  Option& required() { return with(is_required, true); }
+  Option& output() { return with(is_output, true); }
+  Option& by_default(std::string text) { return with(default_text, std::move(text)); }
+
+  template <typename Field, typename Value>
+  Option& with(Field& field, Value&& value) {
+    field = std::forward<Value>(value);
+    return *this;
+  }
 };
 
 // The keys of a config map, declared once for parsing and for the reference.
@@ -78,5 +84,12 @@ class Options {
   std::filesystem::path folder_;
   std::deque<Option> all_;
 };
+
+// Null if there is none.
+const Option* find_option(const Options& options, const std::string& name);
+// Null unless the option is a section.
+const Options* section_keys(const Option& option);
+// The key that a section's plain value stands for; empty if it must be a map.
+std::string short_key(const Option& section);
 
 }  // namespace scpipe

@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "pipeline/config/scalars.hpp"
-#include "pipeline/config/sections.hpp"
 #include "pipeline/config/yaml.hpp"
 
 namespace scpipe {

@@ -1,9 +1,7 @@
 #include "pipeline/config/stage_list.hpp"
 
-#include <algorithm>
 #include <map>
 
-#include "core/error.hpp"
 #include "pipeline/config/options.hpp"
 
 namespace scpipe {

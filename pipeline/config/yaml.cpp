@@ -223,8 +223,8 @@ std::string likely_cause(const std::string& text, const YAML::Exception& error) 
 }
 
 bool holds_maps(const ConfigNode& node) {
-  return std::any_of(node.children.begin(), node.children.end(),
-                     [](const ConfigNode& child) { return child.kind == Kind::map; });
+  return std::ranges::any_of(node.children,
+                             [](const ConfigNode& child) { return child.kind == Kind::map; });
 }
 
 // In block style at the top and for the list of stages, and on one line below that.

@@ -5,7 +5,6 @@
 
 #include "core/context.hpp"
 #include "core/log.hpp"
-#include "core/log_output.hpp"
 #include "core/progress.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
@@ -32,8 +31,7 @@ void say_what_is_read(const std::vector<Running>& steps, int64_t all_genes, Pass
 }
 
 bool iterates(const PlannedPass& pass) {
-  return std::any_of(pass.begin(), pass.end(),
-                     [](const PlannedStep& step) { return step.schedule.iterates; });
+  return std::ranges::any_of(pass, [](const PlannedStep& step) { return step.schedule.iterates; });
 }
 
 bool is_there(const Product& product, const Analysis& analysis) {
@@ -170,7 +168,7 @@ std::string describe(const std::vector<PlannedPass>& passes,
           (iterating.empty() ? ", and as many as it takes for " : " and ") + labels[step.stage];
     }
   }
-  const auto count = std::count_if(passes.begin(), passes.end(), reads_matrix);
+  const auto count = std::ranges::count_if(passes, reads_matrix);
   return fmt::format("{} over the matrix{}", plural(count, "pass"), iterating);
 }
 

@@ -32,8 +32,8 @@ int64_t largest_block(const Input& input) {
 // each, beside the reader's and the kernels' own buffers.
 Memory worker_memory(const Input& input, const Plan& plan, bool has_device) {
   const int64_t entries = largest_block(input);
-  const bool decodes = std::any_of(input.my_blocks().begin(), input.my_blocks().end(),
-                                   [](const BlockInfo& block) { return block.slow_to_decode; });
+  const bool decodes = std::ranges::any_of(
+      input.my_blocks(), [](const BlockInfo& block) { return block.slow_to_decode; });
   const int64_t blocks = 12 * entries + std::min(32 * entries + 4 * kMegabyte, 24 * kMegabyte);
   const int64_t reading = blocks + (decodes ? 32 * kMegabyte : 0);
   if (has_device) return {reading, blocks};

@@ -6,29 +6,30 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "pipeline/config/sections.hpp"
 #include "pipeline/config/yaml.hpp"
 #include "pipeline/input/record.hpp"
 
 namespace scpipe {
 namespace {
 
-class PrepareOnly final : public Step {
- public:
-  explicit PrepareOnly(std::function<void(Analysis&)> work) : work_(std::move(work)) {}
+struct WithoutVisits final : Step {
+  using Work = std::function<void(Analysis&)>;
+  WithoutVisits(Work first, Work last) : at_start(std::move(first)), at_end(std::move(last)) {}
 
   std::vector<View> prepare(Analysis& analysis) override {
-    work_(analysis);
+    if (at_start) at_start(analysis);
     return {};
   }
+  void finish(Analysis& analysis) override {
+    if (at_end) at_end(analysis);
+  }
 
- private:
-  std::function<void(Analysis&)> work_;
+  Work at_start, at_end;
 };
 
 bool any_visits(const PlannedPass& pass, Schedule::Visits what) {
-  return std::any_of(pass.begin(), pass.end(),
-                     [&](const PlannedStep& step) { return step.schedule.visits == what; });
+  return std::ranges::any_of(pass,
+                             [&](const PlannedStep& step) { return step.schedule.visits == what; });
 }
 
 // An option's present value, as uns holds it.
@@ -50,7 +51,7 @@ struct AsElement {
 }  // namespace
 
 bool Forecast::is_made(const std::shared_ptr<const Column>& column) const {
-  return std::find(input_columns.begin(), input_columns.end(), column) == input_columns.end();
+  return !contains(input_columns, column);
 }
 
 bool reads_matrix(const PlannedPass& pass) {
@@ -171,11 +172,16 @@ void Plan::add(std::unique_ptr<Step> step, Schedule schedule) {
 }
 
 void Plan::then(std::function<void(Analysis&)> prepare) {
-  add(std::make_unique<PrepareOnly>(std::move(prepare)), {});
+  add(std::make_unique<WithoutVisits>(std::move(prepare), nullptr), {});
+}
+
+void Plan::add(std::function<void(Analysis&)> finish, Schedule schedule) {
+  add(std::make_unique<WithoutVisits>(nullptr, std::move(finish)), schedule);
 }
 
 void Plan::before_the_run(std::function<void(Analysis&)> start) {
-  early_steps_.push_back({std::make_unique<PrepareOnly>(std::move(start)), {}, labels_.size() - 1});
+  early_steps_.push_back(
+      {std::make_unique<WithoutVisits>(std::move(start), nullptr), {}, labels_.size() - 1});
 }
 
 void Plan::changes_shape() {
@@ -210,8 +216,8 @@ Memory Plan::workspace(bool has_device) const {
 }
 
 bool Plan::iterates() const {
-  return std::any_of(steps_.begin(), steps_.end(),
-                     [](const PlannedStep& step) { return step.schedule.iterates; });
+  return std::ranges::any_of(steps_,
+                             [](const PlannedStep& step) { return step.schedule.iterates; });
 }
 
 void Plan::mistake(std::string_view option, const std::string& message) {

@@ -85,6 +85,8 @@ class Plan {
   void add(std::unique_ptr<Step> step, Schedule schedule);
   // A step that only prepares.
   void then(std::function<void(Analysis&)> prepare);
+  // A step that only finishes, which suits work on embeddings, graphs or obs.
+  void add(std::function<void(Analysis&)> finish, Schedule schedule);
   // Starts something, such as loading a library, that should be ready when the stage comes.
   void before_the_run(std::function<void(Analysis&)> start);
   // The steps added so far change which cells and genes there are, or the matrix's values.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,7 +34,11 @@ struct Product {
   };
 
   // Such as "obsm/X_pca".
-  std::string key() const;
+  std::string key() const {
+    constexpr std::array kParts{"obs", "obs", "obs", "var", "var", "obsm", "varm", "obsp"};
+    if (kind >= Kind::uns) return "uns/" + uns;
+    return kParts.at(static_cast<size_t>(kind)) + ("/" + name);
+  }
 
   Kind kind = Kind::obs;
   std::string name;

@@ -76,10 +76,6 @@ CellNames::~CellNames() {
   abandoned_ = true;
 }
 
-int64_t CellNames::peak_bytes() const {
-  return peak_bytes_;
-}
-
 Strings CellNames::read(const ShardPiece& piece, Range rows) const {
   const WatchedShard& file = *piece.file;
   Strings stored = file.guarded([&] { return file->cell_names(rows); });

@@ -27,7 +27,7 @@ class CellNames {
   // Collective, and once.
   Strings take(bool one_file_per_shard, Communicator& ranks);
   // The most memory needed at once, from a sample.
-  int64_t peak_bytes() const;
+  int64_t peak_bytes() const { return peak_bytes_; }
 
  private:
   // A part of `obs_names`.

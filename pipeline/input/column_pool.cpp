@@ -1,6 +1,5 @@
 #include "pipeline/input/column_pool.hpp"
 
-#include <algorithm>
 #include <string_view>
 
 #include "core/wire.hpp"

@@ -3,7 +3,6 @@
 #include <memory>
 #include <mutex>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
 #include "core/communicator.hpp"

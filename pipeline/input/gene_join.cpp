@@ -5,11 +5,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <optional>
-#include <set>
 #include <unordered_map>
 
-#include "core/columns.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/input/unique_names.hpp"
@@ -32,9 +29,9 @@ void check_naming(const std::vector<ShardGenes>& shards, const InputConfig& conf
                   const std::string& key, const std::string& name, const std::string& label) {
   if (name.empty()) return;
   const auto lacks = [&](const ShardGenes& shard) { return !has_naming(shard, name); };
-  const auto lacking = std::count_if(shards.begin(), shards.end(), lacks);
+  const auto lacking = std::ranges::count_if(shards, lacks);
   if (lacking == 0) return;
-  const ShardGenes& example = *std::find_if(shards.begin(), shards.end(), lacks);
+  const ShardGenes& example = *std::ranges::find_if(shards, lacks);
   if (lacking == std::ssize(shards)) {
     throw UserError("{}: {} is '{}', but the {} of {} has no such column; {}",
                     config.node.place_of(key), key, name, label, example.file,

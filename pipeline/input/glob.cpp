@@ -32,7 +32,7 @@ std::vector<std::string> names_in(const fs::path& folder) {
       error != std::errc::not_a_directory) {
     throw UserError("can't list {}: {}; check its permissions", folder.string(), error.message());
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
 }
 
@@ -65,8 +65,8 @@ std::vector<fs::path> find_paths(const fs::path& folder, const std::string& patt
     }
     found = std::move(next);
   }
-  std::sort(found.begin(), found.end(),
-            [](const fs::path& a, const fs::path& b) { return a.native() < b.native(); });
+  std::ranges::sort(found,
+                    [](const fs::path& a, const fs::path& b) { return a.native() < b.native(); });
   return found;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 #include "core/error.hpp"
@@ -12,12 +11,10 @@
 #include "core/wire.hpp"
 #include "io/row_sorter.hpp"
 #include "pipeline/input/blocks.hpp"
-#include "pipeline/input/cell_names.hpp"
-#include "pipeline/input/gene_join.hpp"
-#include "pipeline/input/obs.hpp"
 #include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/shard_list.hpp"
 #include "pipeline/input/source_reader.hpp"
+#include "pipeline/input/stack_tables.hpp"
 #include "pipeline/input/survey.hpp"
 
 namespace scpipe {
@@ -32,10 +29,8 @@ void log_warnings(const std::vector<ShardSurvey>& shards) {
     const size_t before = said.size();
     for (const std::string& warning : shard.warnings) {
       if (!said.insert(warning).second) continue;
-      const auto alike = std::count_if(shards.begin(), shards.end(), [&](const ShardSurvey& other) {
-        return std::find(other.warnings.begin(), other.warnings.end(), warning) !=
-               other.warnings.end();
-      });
+      const auto alike = std::ranges::count_if(
+          shards, [&](const ShardSurvey& other) { return contains(other.warnings, warning); });
       const std::string others =
           alike > 1 ? fmt::format(" and {} more", with_commas(alike - 1)) : "";
       const bool names_file = warning.find(shard.path.native()) != std::string::npos;
@@ -52,8 +47,8 @@ void log_warnings(const std::vector<ShardSurvey>& shards) {
 }
 
 bool all_have_matrices(const std::vector<ShardSurvey>& shards) {
-  const auto with = std::find_if(shards.begin(), shards.end(),
-                                 [](const ShardSurvey& shard) { return shard.has_matrix; });
+  const auto with =
+      std::ranges::find_if(shards, [](const ShardSurvey& shard) { return shard.has_matrix; });
   if (with == shards.end()) return false;
   for (const ShardSurvey& shard : shards) {
     if (shard.has_matrix || shard.cells == 0) continue;
@@ -106,34 +101,7 @@ std::vector<ShardSurvey> survey_without_repeats(ShardList& list, const InputConf
 
 }  // namespace
 
-struct Input::State {
-  void partition(const std::vector<ShardSurvey>& surveys);
-  void open_pieces(const std::vector<ShardSurvey>& surveys);
-  void join(const std::vector<ShardSurvey>& surveys);
-  bool carries(const std::string& part) const {
-    return std::find(config.carry.begin(), config.carry.end(), part) != config.carry.end();
-  }
-
-  InputConfig config;
-  Communicator& ranks;
-  std::vector<ShardInfo> shards;
-  std::vector<std::filesystem::path> files;
-  bool has_matrix = false;
-  int64_t total_entries = 0;
-  int64_t total_blocks = 0;
-  std::vector<int64_t> rank_starts;
-  std::vector<BlockInfo> blocks;
-  std::vector<ShardPiece> pieces;
-  JoinedGenes genes;
-  int64_t gene_count = 0;
-  Table obs;
-  std::vector<std::string> dropped_obs, dropped_var;
-  std::optional<CellNames> names;
-  Sources sources;
-  std::optional<SourceReaders> readers;
-};
-
-void Input::State::partition(const std::vector<ShardSurvey>& surveys) {
+void Input::partition(const std::vector<ShardSurvey>& surveys) {
   std::vector<Granule> all;
   std::vector<int> shard_of_block;
   std::vector<int64_t> starts{0};
@@ -142,67 +110,65 @@ void Input::State::partition(const std::vector<ShardSurvey>& surveys) {
       all.push_back(block);
       shard_of_block.push_back(static_cast<int>(shard));
       starts.push_back(starts.back() + block.rows);
-      total_entries += block.entries;
+      total_entries_ += block.entries;
     }
-    if (starts.back() != shards[shard].cells.end) {
+    if (starts.back() != shards_[shard].cells.end) {
       throw std::logic_error("the granules don't cover the cells of " +
-                             shards[shard].path.string());
+                             shards_[shard].path.string());
     }
   }
-  total_blocks = std::ssize(all);
-  const std::vector<size_t> bounds = partition_blocks(all, ranks.size());
-  for (const size_t bound : bounds) rank_starts.push_back(starts[bound]);
+  total_blocks_ = std::ssize(all);
+  const std::vector<size_t> bounds = partition_blocks(all, ranks_.size());
+  for (const size_t bound : bounds) rank_starts_.push_back(starts[bound]);
 
-  const int64_t first_cell = rank_starts[ranks.rank()];
-  for (size_t block = bounds[ranks.rank()]; block < bounds[ranks.rank() + 1]; ++block) {
+  const int64_t first_cell = rank_starts_[ranks_.rank()];
+  for (size_t block = bounds[ranks_.rank()]; block < bounds[ranks_.rank() + 1]; ++block) {
     const int shard = shard_of_block[block];
     const Range cells{starts[block] - first_cell, starts[block + 1] - first_cell};
-    blocks.push_back({shard, cells, all[block].entries,
-                      all[block].follows_previous && !blocks.empty(),
-                      surveys[shard].slow_to_decode});
-    if (pieces.empty() || pieces.back().shard != shard) {
-      const int64_t row = starts[block] - shards[shard].cells.begin;
-      pieces.push_back({shard, {row, row}, cells, surveys[shard].opened});
+    blocks_.push_back({shard, cells, all[block].entries,
+                       all[block].follows_previous && !blocks_.empty(),
+                       surveys[shard].slow_to_decode});
+    if (pieces_.empty() || pieces_.back().shard != shard) {
+      const int64_t row = starts[block] - shards_[shard].cells.begin;
+      pieces_.push_back({shard, {row, row}, cells, surveys[shard].opened});
     }
-    pieces.back().rows.end += cells.size();
-    pieces.back().cells.end = cells.end;
+    pieces_.back().rows.end += cells.size();
+    pieces_.back().cells.end = cells.end;
   }
 }
 
-void Input::State::open_pieces(const std::vector<ShardSurvey>& surveys) {
-  parallel_for(pieces.size(), config.read.threads, [&](size_t i, int) {
-    ShardPiece& piece = pieces[i];
+void Input::open_pieces(const std::vector<ShardSurvey>& surveys) {
+  parallel_for(pieces_.size(), config_.read.threads, [&](size_t i, int) {
+    ShardPiece& piece = pieces_[i];
     const ShardSurvey& survey = surveys[piece.shard];
-    if (!piece.file) piece.file = std::make_shared<WatchedShard>(survey.path, config.read);
+    if (!piece.file) piece.file = std::make_shared<WatchedShard>(survey.path, config_.read);
     const WatchedShard& file = *piece.file;
     if (file.bytes() != survey.bytes || file->cells() != survey.cells) fail_as_changed(survey.path);
     if (file.matrix() != nullptr) file.matrix()->expect(piece.rows);
   });
 }
 
-void Input::State::join(const std::vector<ShardSurvey>& surveys) {
+void Input::join(const std::vector<ShardSurvey>& surveys) {
   // A shard with neither cells nor genes would empty an inner join.
   const auto is_blank = [](const ShardSurvey& shard) {
     return shard.cells == 0 && shard.gene_names->size() == 0;
   };
-  const bool all_blank = std::all_of(surveys.begin(), surveys.end(), is_blank);
+  const bool all_blank = std::ranges::all_of(surveys, is_blank);
   std::vector<ShardGenes> lists;
   for (const ShardSurvey& shard : surveys) {
     if (all_blank || !is_blank(shard)) lists.push_back({shard.path, shard.gene_names, shard.var});
   }
-  genes = join_genes(lists, config);
+  genes_ = join_genes(lists, config_);
   for (size_t shard = 0; shard < surveys.size() && !all_blank; ++shard) {
-    if (is_blank(surveys[shard])) genes.maps.emplace(genes.maps.begin() + std::ptrdiff_t(shard));
+    if (is_blank(surveys[shard])) genes_.maps.emplace(genes_.maps.begin() + std::ptrdiff_t(shard));
   }
-  gene_count = std::ssize(genes.var.index);
-  dropped_var = carries("var") ? genes.disputed : genes.var.names();
-  std::erase(dropped_var, kUnmeasuredColumn);
-  sources = Sources::of(surveys, genes);
+  gene_count_ = std::ssize(genes_.var.index);
+  dropped_var_ = contains(config_.carry, "var") ? genes_.disputed : genes_.var.names();
+  std::erase(dropped_var_, kUnmeasuredColumn);
+  sources_ = Sources::of(surveys, genes_);
 }
 
-Input::Input(const InputConfig& config, Communicator& ranks)
-    : state_(new State{.config = config, .ranks = ranks}) {
-  State& state = *state_;
+Input::Input(const InputConfig& config, Communicator& ranks) : config_(config), ranks_(ranks) {
   ShardList list;
   if (ranks.is_root()) list = list_shards(config);
   broadcast_value(ranks, list);
@@ -214,113 +180,39 @@ Input::Input(const InputConfig& config, Communicator& ranks)
     const ShardSurvey& survey = surveys[shard];
     const Range cells{layout.shard_starts.back(), layout.shard_starts.back() + survey.cells};
     layout.shard_starts.push_back(cells.end);
-    state.shards.push_back({list.names[shard], survey.path, cells, survey.matrix_key,
-                            survey.other_keys, survey.record, as_listed(survey).fingerprint(),
-                            survey.format.starts_with("10x") || survey.format.starts_with("mtx")});
-    state.files.insert(state.files.end(), survey.files.begin(), survey.files.end());
+    shards_.push_back({list.names[shard], survey.path, cells, survey.matrix_key, survey.other_keys,
+                       survey.record, as_listed(survey).fingerprint(),
+                       survey.format.starts_with("10x") || survey.format.starts_with("mtx")});
+    files_.insert(files_.end(), survey.files.begin(), survey.files.end());
   }
-  if (config.samples) state.files.push_back(config.samples->table);
-  if (!config.read.genes.empty()) state.files.push_back(config.read.genes);
+  if (config.samples) files_.push_back(config.samples->table);
+  if (!config.read.genes.empty()) files_.push_back(config.read.genes);
 
-  state.has_matrix = all_have_matrices(surveys);
-  state.join(surveys);
-  state.partition(surveys);
-  log_summary(surveys, total_cells(), state.gene_count);
-  state.open_pieces(surveys);
-  state.readers.emplace(*this);
+  has_matrix_ = all_have_matrices(surveys);
+  join(surveys);
+  partition(surveys);
+  log_summary(surveys, total_cells(), gene_count_);
+  open_pieces(surveys);
+  readers_ = std::make_unique<SourceReaders>(*this);
 
-  state.obs = read_obs(surveys, state.pieces, config.read.threads, ranks);
-  for (const std::string& name : state.obs.names()) {
+  obs_ = read_obs(surveys, pieces_, config.read.threads, ranks);
+  for (const std::string& name : obs_.names()) {
     const bool replaced = name == config.shard_key || list.sheet.find(name);
-    if (!state.carries("obs") && !replaced) state.dropped_obs.push_back(name);
+    if (!contains(config.carry, "obs") && !replaced) dropped_obs_.push_back(name);
   }
-  add_shard_columns(state.obs, list, state.pieces, config);
+  add_shard_columns(obs_, list, pieces_, config);
   // The names may yet change, and anndata refuses an index that differs from its namesake column.
-  if (!config.obs_names.empty() || state.obs.find(state.obs.index_name))
-    state.obs.index_name.clear();
-  layout.rank_starts = state.rank_starts;
-  state.names.emplace(config, state.pieces, std::move(list.names), state.obs, std::move(layout));
+  if (!config.obs_names.empty() || obs_.find(obs_.index_name)) obs_.index_name.clear();
+  layout.rank_starts = rank_starts_;
+  names_.emplace(config, pieces_, std::move(list.names), obs_, std::move(layout));
 }
 
 Input::~Input() = default;
 
-const std::vector<ShardInfo>& Input::shards() const {
-  return state_->shards;
-}
-
-std::vector<std::filesystem::path> Input::files() const {
-  return state_->files;
-}
-
-int64_t Input::total_cells() const {
-  return state_->rank_starts.back();
-}
-
-int64_t Input::total_entries() const {
-  return state_->total_entries;
-}
-
-int64_t Input::total_blocks() const {
-  return state_->total_blocks;
-}
-
-bool Input::has_matrix() const {
-  return state_->has_matrix;
-}
-
-Range Input::my_cells() const {
-  const int rank = state_->ranks.rank();
-  return {state_->rank_starts[rank], state_->rank_starts[rank + 1]};
-}
-
-const std::vector<BlockInfo>& Input::my_blocks() const {
-  return state_->blocks;
-}
-
-Table Input::take_obs() {
-  return std::move(state_->obs);
-}
-
-Table Input::take_var() {
-  return std::move(state_->genes.var);
-}
-
-const std::vector<std::string>& Input::dropped_obs() const {
-  return state_->dropped_obs;
-}
-
-const std::vector<std::string>& Input::dropped_var() const {
-  return state_->dropped_var;
-}
-
-Strings Input::take_cell_names(bool one_file_per_shard) {
-  return state_->names->take(one_file_per_shard, state_->ranks);
-}
-
-int64_t Input::cell_name_bytes() const {
-  return state_->names->peak_bytes();
-}
-
-const std::vector<ShardPiece>& Input::my_pieces() const {
-  return state_->pieces;
-}
-
-const Sources& Input::sources() const {
-  return state_->sources;
-}
-
-const JoinedGenes& Input::genes() const {
-  return state_->genes;
-}
-
-int64_t Input::gene_count() const {
-  return state_->gene_count;
-}
-
 int64_t Input::scratch_bytes() const {
   constexpr int64_t kSortedEntryBytes = 12;
   int64_t bytes = 0;
-  for (const ShardPiece& piece : state_->pieces) {
+  for (const ShardPiece& piece : pieces_) {
     if (const auto* sorter = dynamic_cast<const RowSorter*>(piece.file->matrix())) {
       bytes += kSortedEntryBytes * divide_up(sorter->matrix().entries, sorter->matrix().rows) *
                piece.rows.size();
@@ -330,7 +222,7 @@ int64_t Input::scratch_bytes() const {
 }
 
 std::unique_ptr<BlockReader> Input::block_reader(int source, bool checks_content) const {
-  return state_->readers->make(source, checks_content);
+  return readers_->make(source, checks_content);
 }
 
 }  // namespace scpipe

@@ -11,11 +11,15 @@
 #include "core/element.hpp"
 #include "core/range.hpp"
 #include "pipeline/config/config.hpp"
+#include "pipeline/input/cell_names.hpp"
 #include "pipeline/input/gene_join.hpp"
 #include "pipeline/input/sources.hpp"
 #include "pipeline/input/watched_shard.hpp"
 
 namespace scpipe {
+
+class SourceReaders;
+struct ShardSurvey;
 
 struct ShardInfo {
   std::string name;
@@ -57,49 +61,68 @@ class Input {
   Input(const InputConfig& config, Communicator& ranks);
   ~Input();
 
-  const std::vector<ShardInfo>& shards() const;
+  const std::vector<ShardInfo>& shards() const { return shards_; }
   // Every file that is read, sample sheet and gene table included.
-  std::vector<std::filesystem::path> files() const;
-  int64_t total_cells() const;
-  int64_t total_entries() const;
-  int64_t total_blocks() const;
-  bool has_matrix() const;
-  const Sources& sources() const;
+  std::vector<std::filesystem::path> files() const { return files_; }
+  int64_t total_cells() const { return rank_starts_.back(); }
+  int64_t total_entries() const { return total_entries_; }
+  int64_t total_blocks() const { return total_blocks_; }
+  bool has_matrix() const { return has_matrix_; }
+  const Sources& sources() const { return sources_; }
   // Its var is empty once that has been taken.
-  const JoinedGenes& genes() const;
+  const JoinedGenes& genes() const { return genes_; }
   // Those of the chosen matrix.
-  int64_t gene_count() const;
+  int64_t gene_count() const { return gene_count_; }
   // What sorting this rank's rows takes of scratch.
   int64_t scratch_bytes() const;
-  Range my_cells() const;
-  const std::vector<BlockInfo>& my_blocks() const;
+  Range my_cells() const { return {rank_starts_[ranks_.rank()], rank_starts_[ranks_.rank() + 1]}; }
+  const std::vector<BlockInfo>& my_blocks() const { return blocks_; }
 
   // These three hand over what they return, so call each once.
   // This rank's rows, without an index. Kinds, types and categories are the same on every rank.
-  Table take_obs();
+  Table take_obs() { return std::move(obs_); }
   // All genes, with unique names, and those that only raw has if a source is raw. The same on
   // every rank.
-  Table take_var();
+  Table take_var() { return std::move(genes_.var); }
   // Collective. This rank's rows, unique within each output file.
-  Strings take_cell_names(bool one_file_per_shard);
+  Strings take_cell_names(bool one_file_per_shard) {
+    return names_->take(one_file_per_shard, ranks_);
+  }
 
   // The columns of take_obs() and take_var() that stages may read but the output leaves out, unless
   // a stage has written one of that name.
-  const std::vector<std::string>& dropped_obs() const;
-  const std::vector<std::string>& dropped_var() const;
+  const std::vector<std::string>& dropped_obs() const { return dropped_obs_; }
+  const std::vector<std::string>& dropped_var() const { return dropped_var_; }
   // The most memory that the names will have needed at once, estimated from a sample.
-  int64_t cell_name_bytes() const;
+  int64_t cell_name_bytes() const { return names_->peak_bytes(); }
 
   // For reading what else the shards hold.
-  const std::vector<ShardPiece>& my_pieces() const;
+  const std::vector<ShardPiece>& my_pieces() const { return pieces_; }
 
   // Thread-safe. Every source is cut into the same blocks. With `checks_content`, values that belie
   // what the sample showed are a UserError.
   std::unique_ptr<BlockReader> block_reader(int source, bool checks_content) const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  void partition(const std::vector<ShardSurvey>& surveys);
+  void open_pieces(const std::vector<ShardSurvey>& surveys);
+  void join(const std::vector<ShardSurvey>& surveys);
+
+  InputConfig config_;
+  Communicator& ranks_;
+  std::vector<ShardInfo> shards_;
+  std::vector<std::filesystem::path> files_;
+  bool has_matrix_ = false;
+  int64_t total_entries_ = 0, total_blocks_ = 0, gene_count_ = 0;
+  std::vector<int64_t> rank_starts_;
+  std::vector<BlockInfo> blocks_;
+  std::vector<ShardPiece> pieces_;
+  JoinedGenes genes_;
+  Table obs_;
+  std::vector<std::string> dropped_obs_, dropped_var_;
+  std::optional<CellNames> names_;
+  Sources sources_;
+  std::unique_ptr<SourceReaders> readers_;
 };
 
 }  // namespace scpipe

@@ -9,7 +9,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "pipeline/config/paths.hpp"
 
 namespace scpipe {
@@ -79,7 +79,7 @@ bool writes_each_shard(const std::string& config) {
 
 Element optional_element(Shard& shard, const std::string& key) {
   const std::string top = key.substr(0, key.find('/', key.find('/') + 1));
-  if (std::ranges::count(shard.other_keys(), top) == 0) return {};
+  if (!contains(shard.other_keys(), top)) return {};
   try {
     return shard.other_element(key);
   } catch (const UnsupportedElement&) {

@@ -151,7 +151,7 @@ std::string ListedFile::fingerprint() const {
 }
 
 bool is_pseudobulk(const std::vector<std::string>& obs_columns) {
-  return std::ranges::count(obs_columns, "n_obs_aggregated") > 0;
+  return contains(obs_columns, "n_obs_aggregated");
 }
 
 std::vector<Repeat> find_repeats(const std::vector<ListedFile>& files, const ReadOptions& options) {

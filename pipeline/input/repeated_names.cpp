@@ -189,8 +189,7 @@ int64_t make_unique_within_shards(Strings& names, const NameLayout& layout, Comm
     const auto suffixes = from_bytes<std::vector<Suffix>>(message);
     mine.insert(mine.end(), suffixes.begin(), suffixes.end());
   }
-  std::sort(mine.begin(), mine.end(),
-            [](const Suffix& a, const Suffix& b) { return a.row < b.row; });
+  std::ranges::sort(mine, [](const Suffix& a, const Suffix& b) { return a.row < b.row; });
   if (!mine.empty()) names = with_suffixes(names, mine);
   return ranks.sum(std::ssize(mine));
 }

@@ -30,10 +30,7 @@ Result* Results::find(const std::string& key) {
 }
 
 std::vector<Result> Results::all() const {
-  std::vector<Result> all;
-  all.reserve(results_.size());
-  for (const auto& entry : results_) all.push_back(entry.second);
-  return all;
+  return mapped(results_, [&](const auto& entry) { return entry.second; });
 }
 
 void Results::adopt(Result result) {
@@ -71,9 +68,9 @@ std::vector<Result*> Results::derived_from(const std::string& key, bool through_
   for (size_t next = 0; next <= derived.size(); ++next) {
     const std::string source = next == 0 ? key : derived[next - 1]->key;
     for (auto& [name, result] : results_) {
-      const bool is_new = name != key && std::ranges::count(derived, &result) == 0;
+      const bool is_new = name != key && !contains(derived, &result);
       if (is_new && (through_corrections || result.corrects.empty()) &&
-          std::ranges::count(result.sources, source) > 0) {
+          contains(result.sources, source)) {
         derived.push_back(&result);
       }
     }

@@ -4,9 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/matrix_sample.hpp"
 #include "io/value_sample.hpp"
 #include "pipeline/input/gene_matching.hpp"
 #include "pipeline/input/unique_names.hpp"
@@ -84,7 +85,7 @@ MatrixJudge::MatrixJudge(Shard& shard, const Table& var, const Record& record, i
     log_of_base_ = record.matrices.log_of_base;
   }
   try {
-    if (std::ranges::count(keys_, "raw") > 0)
+    if (contains(keys_, "raw"))
       raw_var_ = named_like(var, *shard.other_element("raw/var").get<Table>());
   } catch (const UnsupportedElement&) {
     std::erase(keys_, "raw");
@@ -181,7 +182,7 @@ std::vector<std::string> MatrixJudge::likely_counts() const {
       return lower_case(key) == std::string("layers/") + name;
     });
   }
-  if (std::ranges::count(keys_, "X") > 0) likely.emplace_back("X");
+  if (contains(keys_, "X")) likely.emplace_back("X");
   if (shard_.matrix_key() == "raw" && !likely.empty() &&
       shard_.other_element("var").get<Table>()->index != var_.index)
     return {};

@@ -5,6 +5,9 @@
 
 #include "core/communicator.hpp"
 #include "core/table.hpp"
+#include "pipeline/config/config.hpp"
+#include "pipeline/input/shard_list.hpp"
+#include "pipeline/input/survey.hpp"
 #include "pipeline/input/watched_shard.hpp"
 
 namespace scpipe {
@@ -21,5 +24,13 @@ struct TableSchema {
 Table stack_tables(const std::vector<TableSchema>& shards, const std::vector<ShardPiece>& pieces,
                    std::vector<Table> tables, const std::string& label, int threads,
                    Communicator& ranks);
+
+// Collective. The obs of this rank's `pieces`, with the columns of all shards and no index.
+Table read_obs(const std::vector<ShardSurvey>& shards, const std::vector<ShardPiece>& pieces,
+               int threads, Communicator& ranks);
+
+// Adds the sample sheet's columns and `shard_key`.
+void add_shard_columns(Table& obs, const ShardList& list, const std::vector<ShardPiece>& pieces,
+                       const InputConfig& config);
 
 }  // namespace scpipe

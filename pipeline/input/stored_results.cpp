@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 
 namespace scpipe {
 namespace {
@@ -131,7 +131,7 @@ Results stored_results(const Input& input, const Table& obs, const Table& var, c
 }
 
 std::string fingerprint_of_axes(Shard& shard) {
-  if (std::ranges::count(shard.other_keys(), kPca) == 0) return {};
+  if (!contains(shard.other_keys(), kPca)) return {};
   // In a fit's own cells every component has a mean of 0, and in a part of them it hasn't.
   constexpr int64_t kRowsAtOnce = 1 << 16;
   constexpr double kRounding = 1e-4;

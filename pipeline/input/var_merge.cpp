@@ -15,9 +15,7 @@ using Part = std::pair<const Column*, const GeneMap*>;
 
 // Each gene's value from the first source that has the gene, and whether all others agree.
 std::pair<Column, bool> merge_column(const std::vector<Part>& sources, size_t genes) {
-  std::vector<const Column*> parts;
-  parts.reserve(sources.size());
-  for (const Part& source : sources) parts.push_back(source.first);
+  std::vector<const Column*> parts = mapped(sources, &Part::first);
   const Column schema = common_schema(parts, false);
   std::vector<int32_t> rows(genes, -1);  // in `firsts`
   Column firsts = schema;

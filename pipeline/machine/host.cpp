@@ -76,7 +76,7 @@ std::vector<Cpu> Host::topology(const std::vector<int>& cpus) const {
     places.push_back({number_in(folder / "physical_package_id").value_or(0),
                       number_in(folder / "thread_siblings_list").value_or(cpu), cpu});
   }
-  std::sort(places.begin(), places.end());
+  std::ranges::sort(places);
   return places;
 }
 

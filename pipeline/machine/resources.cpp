@@ -100,9 +100,7 @@ void widen_binding(const Host& host, Communicator& ranks) {
   if (!launcher) return;
   const std::vector<int> allowed = CpuSet::of_process(*launcher).list();
   if (allowed.empty() || allowed == CpuSet::of_process(0).list()) return;
-  std::vector<std::vector<int>> bound;
-  bound.reserve(seats.size());
-  for (const Seat& seat : seats) bound.push_back(seat.cpus.list());
+  auto bound = mapped(seats, [&](const Seat& seat) { return seat.cpus.list(); });
   bound =
       widened_bindings(std::move(bound), host.topology(allowed),
                        std::min(std::ssize(allowed), allocated_cpus(ranks).value_or(INT64_MAX)));
@@ -117,8 +115,8 @@ double share_of_cpus(Communicator& ranks) {
   const std::vector<Seat> neighbours = seats_on_host(ranks);
   double share = 0;
   for (const int cpu : CpuSet::of_process(0).list()) {
-    const auto users = std::count_if(neighbours.begin(), neighbours.end(),
-                                     [&](const Seat& seat) { return seat.cpus.has(cpu); });
+    const auto users =
+        std::ranges::count_if(neighbours, [&](const Seat& seat) { return seat.cpus.has(cpu); });
     // Hosts that have one name are still different nodes.
     share += 1.0 / static_cast<double>(std::min<int64_t>(users, ranks.node_size()));
   }

@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <spdlog/version.h>
 
-#include "core/versions.hpp"
+#include "core/launcher.hpp"
 #include "io/versions.hpp"
-#include "kernels/backend/backend_facts.hpp"
+#include "kernels/backend/backend_choice.hpp"
 
 namespace scpipe {
 
@@ -18,9 +19,11 @@ std::string version_text() {
       "back ends:  {}\n"
       "{}"
       "files:      {}\n"
-      "others:     {}, {}",
+      "others:     {}, {}, fmt {}.{}.{}, spdlog {}.{}.{}",
       SCPIPE_VERSION, cuda.empty() ? "cpu (built without CUDA)" : "cpu, cuda", gpu_line,
-      fmt::join(io_libraries(), ", "), blas_library(), fmt::join(core_libraries(), ", "));
+      fmt::join(io_libraries(), ", "), blas_library(), own_mpi().version, FMT_VERSION / 10000,
+      FMT_VERSION / 100 % 100, FMT_VERSION % 100, SPDLOG_VER_MAJOR, SPDLOG_VER_MINOR,
+      SPDLOG_VER_PATCH);
 }
 
 }  // namespace scpipe

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "core/log.hpp"
 
 namespace scpipe {

@@ -9,24 +9,13 @@
 namespace scpipe {
 namespace {
 
-Groups by_category(const Column& column, Communicator& ranks) {
-  const auto codes = column.values.as<int32_t>();
-  std::vector<int64_t> occurs(column.categories->size());
-  for (const int32_t code : codes) {
-    if (code >= 0) occurs[code] = 1;
-  }
-  ranks.all_reduce(occurs, Communicator::Reduction::max);
-
+Groups by_category(Column column, Communicator& ranks) {
+  drop_unused_categories(column, ranks);
   Groups groups;
-  std::vector<int32_t> group_of_code(occurs.size());
-  for (size_t code = 0; code < occurs.size(); ++code) {
-    group_of_code[code] = groups.count() - 1;
-    if (occurs[code] != 0) groups.names.push_back(column.categories->to_text(code));
-  }
-  groups.of_cell.reserve(codes.size());
-  for (const int32_t code : codes) {
-    groups.of_cell.push_back(code < 0 ? groups.count() - 1 : group_of_code[code]);
-  }
+  for (size_t code = 0; code < column.categories->size(); ++code)
+    groups.names.push_back(column.categories->to_text(code));
+  groups.of_cell = mapped(column.values.as<int32_t>(),
+                          [&](int32_t code) { return code < 0 ? groups.count() - 1 : code; });
   return groups;
 }
 
@@ -35,9 +24,7 @@ Groups by_text(const Column& column, Communicator& ranks) {
   for (size_t cell = 0; cell < column.size(); ++cell) {
     if (!column.is_missing(cell)) group_of_text.try_emplace(column.to_text(cell));
   }
-  std::vector<std::string> mine;
-  mine.reserve(group_of_text.size());
-  for (const auto& entry : group_of_text) mine.push_back(entry.first);
+  auto mine = mapped(group_of_text, [&](const auto& entry) { return entry.first; });
   for (std::string& text : all_gather_values(ranks, std::move(mine))) {
     group_of_text.try_emplace(std::move(text));
   }
@@ -56,6 +43,27 @@ Groups by_text(const Column& column, Communicator& ranks) {
 }
 
 }  // namespace
+
+Mask drop_unused_categories(Column& column, Communicator& ranks) {
+  const auto codes = column.values.as<int32_t>();
+  std::vector<int64_t> occurs(column.categories->size());
+  for (const int32_t code : codes) {
+    if (code >= 0) occurs[code] = 1;
+  }
+  ranks.all_reduce(occurs, Communicator::Reduction::max);
+  Mask used(occurs.begin(), occurs.end());
+  if (count_kept(used) == std::ssize(used)) return used;
+
+  std::vector<int32_t> renumbered(used.size());
+  for (size_t code = 1; code < used.size(); ++code)
+    renumbered[code] = renumbered[code - 1] + used[code - 1];
+  for (int32_t& code : codes) code = code < 0 ? code : renumbered[code];
+  auto categories = std::make_shared<Column>(*column.categories);
+  categories->keep_rows(used);
+  column.categories = std::move(categories);
+
+  return used;
+}
 
 Groups Groups::by(const Column& column, Communicator& ranks) {
   return column.kind == Column::Kind::categorical ? by_category(column, ranks)

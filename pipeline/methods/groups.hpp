@@ -23,6 +23,9 @@ struct Groups {
   std::vector<int64_t> sizes(const Mask& cells, Communicator& ranks) const;
 };
 
+// Collective. Of a categorical column, those that no rank has. Returns which of them stay.
+Mask drop_unused_categories(Column& column, Communicator& ranks);
+
 // Collective. Splits each cell's group by its code in one more column; -1 in either gives -1.
 // Returns, for each new group, the old one and the code, in ascending order.
 std::vector<std::pair<int32_t, int32_t>> split_groups(std::span<int32_t> group_of_cell,

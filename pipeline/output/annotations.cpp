@@ -2,31 +2,16 @@
 
 #include "core/parallel.hpp"
 #include "core/sparse_columns.hpp"
+#include "pipeline/methods/groups.hpp"
 
 namespace scpipe {
 namespace {
 
-void drop_unused_categories(Table& table, Mapping& uns, Communicator& ranks) {
+void cut_categories(Table& table, Mapping& uns, Communicator& ranks) {
   for (const Table::Entry& entry : table.columns) {
     Column& column = *entry.column;
     if (column.kind != Column::Kind::categorical) continue;
-    const auto codes = column.values.as<int32_t>();
-    std::vector<int64_t> occurs(column.categories->size());
-    for (const int32_t code : codes) {
-      if (code >= 0) occurs[code] = 1;
-    }
-    ranks.all_reduce(occurs, Communicator::Reduction::max);
-    const Mask used(occurs.begin(), occurs.end());
-    if (count_kept(used) == std::ssize(used)) continue;
-
-    std::vector<int32_t> renumbered(used.size());
-    for (size_t code = 1; code < used.size(); ++code)
-      renumbered[code] = renumbered[code - 1] + used[code - 1];
-    for (int32_t& code : codes) code = code < 0 ? code : renumbered[code];
-    auto categories = std::make_shared<Column>(*column.categories);
-    categories->keep_rows(used);
-    column.categories = std::move(categories);
-
+    const Mask used = drop_unused_categories(column, ranks);
     Element* colours = uns.find(entry.name + "_colors");
     const TextArray* listed = colours == nullptr ? nullptr : colours->get<TextArray>();
     if (listed != nullptr && listed->shape == std::vector{std::ssize(used)})
@@ -76,7 +61,7 @@ AnnDataWriter::Annotations take_annotations(Analysis& analysis) {
       if (column.use_count() > 1) column = std::make_shared<Column>(*column);
       column->keep_rows(cells);
     });
-    drop_unused_categories(out.obs, out.uns, analysis.ranks);
+    cut_categories(out.obs, out.uns, analysis.ranks);
   }
 
   const GeneSet& genes = *analysis.view.genes();
@@ -84,7 +69,7 @@ AnnDataWriter::Annotations take_annotations(Analysis& analysis) {
     const Mask keep = genes.mask();
     out.var.keep_rows(keep);
     Communicator alone;  // every rank has all of var
-    drop_unused_categories(out.var, out.uns, alone);
+    cut_categories(out.var, out.uns, alone);
     cut_to_genes(out.varm, out.varp, genes);
   }
   return out;

@@ -1,9 +1,8 @@
 #include "pipeline/output/earlier_set.hpp"
 
-#include <algorithm>
 #include <set>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "core/error.hpp"
 #include "io/matrix_sample.hpp"
 #include "pipeline/config/paths.hpp"

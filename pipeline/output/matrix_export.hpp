@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,5 +31,20 @@ class MatrixExport {
   std::vector<uint32_t> entries_;  // of each of this rank's cells
   MatrixSink* sink_ = nullptr;
 };
+
+// `raw` has unscaled values of more genes than X, and is where scanpy's plots look for a gene.
+// Whether X lacks a gene that results name.
+bool lacks_named_genes(const Analysis& analysis);
+
+// X's genes and those that results name, if X lacks any of these.
+std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading& unscaled);
+
+// Collective. Writes the view in two passes, and returns raw's var.
+Table export_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads);
+
+// Collective. Writes and empties analysis.obsp, which has been cut to the view's cells. Where
+// there are several files, each gets the edges among its own cells.
+void export_graphs(Analysis& analysis, const std::vector<int64_t>& rows_per_file,
+                   AnnDataWriter& writer);
 
 }  // namespace scpipe

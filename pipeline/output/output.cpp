@@ -6,12 +6,10 @@
 #include <array>
 
 #include "core/context.hpp"
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
 #include "pipeline/output/annotations.hpp"
-#include "pipeline/output/graph_export.hpp"
-#include "pipeline/output/raw_export.hpp"
 
 namespace scpipe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "core/wire.hpp"
 
 namespace scpipe {

@@ -32,11 +32,10 @@ CellGroups listed(std::string column, Groups groups, bool in_order, bool with_re
   std::vector<size_t> order(groups.names.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](size_t group) { return sizes[group] == 0; });
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return sizes[a] > sizes[b]; });
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return sizes[a] > sizes[b]; });
   const auto named = std::span(order).first(std::min(most, order.size()));
   const auto pooled = std::span(order).subspan(named.size());
-  std::stable_sort(named.begin(), named.end(), [&](size_t a, size_t b) {
+  std::ranges::stable_sort(named, [&](size_t a, size_t b) {
     return in_order ? a < b : naturally_before(groups.names[a], groups.names[b]);
   });
 

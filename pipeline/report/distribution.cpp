@@ -1,7 +1,6 @@
 #include "pipeline/report/distribution.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -151,9 +150,8 @@ std::vector<Histogram> Distribution::histograms(const Split& split) const {
 // many as lie on one side of those bins and have no partner on the other.
 std::vector<double> Distribution::medians(const Split& split,
                                           const std::vector<Histogram>& histograms) const {
-  std::vector<Middle> middles;
-  middles.reserve(histograms.size());
-  for (const Histogram& histogram : histograms) middles.push_back(middle_of(histogram.kept));
+  auto middles =
+      mapped(histograms, [&](const Histogram& histogram) { return middle_of(histogram.kept); });
   std::vector<std::vector<std::pair<double, int32_t>>> parts(workers_of(analysis_));
   for_each_value([&](int worker, size_t cell, double value) {
     const Middle& middle = middles[split.of(cell)];

@@ -2,11 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "core/log.hpp"
 #include "core/text.hpp"
 #include "core/wire.hpp"
 #include "pipeline/report/distribution.hpp"
-#include "pipeline/report/gene_results.hpp"
 #include "pipeline/report/lookup.hpp"
 
 namespace scpipe::report {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "pipeline/engine/analysis.hpp"
 #include "pipeline/engine/report_hints.hpp"
 #include "pipeline/input/input.hpp"
 #include "pipeline/report/summary.hpp"
@@ -14,5 +16,9 @@ Summary gather_summary(const Config& config, const Input& input, const ReportHin
 
 // From the summary's times: the filters, and the other stages that removed something.
 std::vector<Filter> filters_of(const std::vector<StageConfig>& stages, const Summary& summary);
+
+std::optional<VariableGenes> variable_genes_of(const Analysis& analysis);
+std::vector<Components> components_of(const ReportHints& hints, const Mapping& uns);
+std::vector<Markers> markers_of(const ReportHints& hints, const Mapping& uns);
 
 }  // namespace scpipe::report

@@ -1,8 +1,7 @@
-#include "pipeline/report/gene_results.hpp"
-
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/report/gather.hpp"
 #include "pipeline/report/lookup.hpp"
 #include "pipeline/report/points.hpp"
 
@@ -83,8 +82,7 @@ std::optional<VariableGenes> variable_genes_of(const Analysis& analysis) {
     const double value = number_in(*columns.front(), gene);
     return std::isnan(value) ? -HUGE_VAL : value;
   };
-  std::stable_sort(chosen.begin(), chosen.end(),
-                   [&](size_t a, size_t b) { return rating(a) > rating(b); });
+  std::ranges::stable_sort(chosen, [&](size_t a, size_t b) { return rating(a) > rating(b); });
   chosen.resize(std::min(result.count, kMostChosenGenes));
 
   result.chosen.values.resize(columns.size());

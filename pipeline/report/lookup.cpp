@@ -1,6 +1,5 @@
 #include "pipeline/report/lookup.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace scpipe::report {
@@ -12,10 +11,6 @@ const Column* numeric_column(const Table& table, std::string_view name) {
 
 double number_in(const Column& column, size_t row) {
   return column.is_missing(row) ? std::nan("") : column.values.number(row);
-}
-
-bool contains(const std::vector<std::string>& names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 void add_once(std::vector<std::string>& names, const std::string& name) {

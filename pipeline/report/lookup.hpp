@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 
 // Reads results that may be absent, or have come from the input in any form.
 namespace scpipe::report {
@@ -14,7 +14,6 @@ const Column* numeric_column(const Table& table, std::string_view name);
 // NaN where it is missing.
 double number_in(const Column& column, size_t row);
 
-bool contains(const std::vector<std::string>& names, std::string_view name);
 void add_once(std::vector<std::string>& names, const std::string& name);
 
 }  // namespace scpipe::report

@@ -44,7 +44,7 @@ class Chooser {
       metric->thresholds.push_back({value, is_upper, false});
       return;
     }
-    auto limits = std::find_if(metric->limits.begin(), metric->limits.end(), [&](const auto& each) {
+    auto limits = std::ranges::find_if(metric->limits, [&](const auto& each) {
       return each.by == by && each.is_upper == is_upper;
     });
     if (limits == metric->limits.end()) limits = metric->limits.insert(limits, {by, is_upper});

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "pipeline/report/page_template.hpp"
+#include "pipeline/report/summary.hpp"
 #include "pipeline/report/summary_json.hpp"
 
 namespace scpipe::report {

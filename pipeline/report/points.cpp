@@ -27,7 +27,7 @@ std::vector<int64_t> random_positions(int64_t count, int64_t most) {
     if (!chosen.insert(drawn).second) chosen.insert(last);
   }
   std::vector<int64_t> positions(chosen.begin(), chosen.end());
-  std::sort(positions.begin(), positions.end());
+  std::ranges::sort(positions);
   return positions;
 }
 

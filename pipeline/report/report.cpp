@@ -6,7 +6,6 @@
 #include "core/file.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
-#include "io/files/staging.hpp"
 #include "pipeline/report/gather.hpp"
 
 namespace scpipe {
@@ -23,25 +22,10 @@ void write_file(const fs::path& path, const std::string& shown, const std::strin
 
 }  // namespace
 
-struct Report::State {
-  State(Config of_run, Communicator& all) : config(std::move(of_run)), ranks(all) {}
-
-  Config config;
-  Communicator& ranks;
-  std::vector<fs::path> paths;
-  report::Summary summary;
-  double seconds = 0;
-};
-
-Report::Report(const Config& config, Communicator& ranks) {
-  std::vector<fs::path> paths{config.output.report, config.output.summary};
-  std::erase(paths, fs::path());
-  if (paths.empty()) return;
-  state_ = std::make_unique<State>(config, ranks);
-  state_->paths = std::move(paths);
+Report::Report(const Config& config)
+    : config_(config), paths_{config.output.report, config.output.summary} {
+  std::erase(paths_, fs::path());
 }
-
-Report::~Report() = default;
 
 Memory Report::memory(int64_t cells) {
   // The page is bounded, and is held as numbers, as JSON and as text. A cell has its place in three
@@ -51,33 +35,29 @@ Memory Report::memory(int64_t cells) {
 }
 
 void Report::gather(const Input& input, const ReportHints& hints, Analysis& analysis) {
-  if (!state_) return;
+  if (paths_.empty()) return;
   const Stopwatch stopwatch;
-  state_->summary = report::gather_summary(state_->config, input, hints, analysis);
-  state_->seconds = stopwatch.seconds();
-  log::debug("gathering the report took {:.3f} s", state_->seconds);
+  summary_ = report::gather_summary(config_, input, hints, analysis);
+  seconds_ = stopwatch.seconds();
+  log::debug("gathering the report took {:.3f} s", seconds_);
 }
 
 void Report::write(output::Staging& staging, const std::string& resolved_config,
                    const std::vector<StageTime>& times, double seconds) {
-  if (!state_) return;
-  auto& [config, ranks, paths, summary, gathering] = *state_;
-  if (ranks.is_root()) {
-    summary.config = resolved_config;
-    summary.warnings = log::warnings();
-    summary.seconds = seconds;
-    summary.times = times;
-    summary.times.push_back({"report", gathering});
-    summary.filters = report::filters_of(config.stages, summary);
-    for (const fs::path& path : paths) {
-      const output::StagedFiles file = staging.files_from(path);
-      write_file(file.staged(0), file.shown(0),
-                 path == config.output.report ? report::page_text(summary)
-                                              : report::summary_text(summary));
-      file.note_written(0);
-    }
+  if (paths_.empty()) return;
+  summary_.config = resolved_config;
+  summary_.warnings = log::warnings();
+  summary_.seconds = seconds;
+  summary_.times = times;
+  summary_.times.push_back({"report", seconds_});
+  summary_.filters = report::filters_of(config_.stages, summary_);
+  for (const fs::path& path : paths_) {
+    const output::StagedFiles file = staging.files_from(path);
+    write_file(file.staged(0), file.shown(0),
+               path == config_.output.report ? report::page_text(summary_)
+                                             : report::summary_text(summary_));
+    file.note_written(0);
   }
-  state_.reset();
 }
 
 }  // namespace scpipe

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/engine/executor.hpp"
@@ -134,5 +135,9 @@ struct Summary {
 // The contents of output.summary and output.report.
 std::string summary_text(const Summary& summary);
 std::string page_text(const Summary& summary);
+
+// The files of page/ as one document, with "{{summary}}" where the data goes. cmake/embed.cmake
+// writes the definition.
+std::string_view page_template();
 
 }  // namespace scpipe::report

@@ -14,13 +14,6 @@ constexpr int kFormat = 1;
 constexpr int kPlotDigits = 4;
 constexpr int kDigits = 7;
 
-// Whole numbers are written without ".0".
-Json number(double value) {
-  constexpr double kMostWhole = 1e15;
-  const bool is_whole = std::abs(value) < kMostWhole && value == std::trunc(value);
-  return is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
-}
-
 // To the place that leaves `digits` digits of `magnitude`.
 double rounded(double value, double magnitude, int digits) {
   if (magnitude == 0 || !std::isfinite(magnitude)) return value;
@@ -38,7 +31,7 @@ Json list(const std::vector<T>& items, const Function& to_json) {
 }
 
 Json numbers(const std::vector<double>& values, int digits = kDigits) {
-  return list(values, [&](double value) { return number(rounded(value, value, digits)); });
+  return list(values, [&](double value) { return json_number(rounded(value, value, digits)); });
 }
 
 Json coordinates(const std::vector<double>& values) {
@@ -50,7 +43,7 @@ Json coordinates(const std::vector<double>& values) {
     most = std::max(most, value);
   }
   return list(values,
-              [&](double value) { return number(rounded(value, most - least, kPlotDigits)); });
+              [&](double value) { return json_number(rounded(value, most - least, kPlotDigits)); });
 }
 
 Json labels_json(const Labels& labels) {
@@ -63,7 +56,7 @@ Json labels_json(const Labels& labels) {
 }
 
 Json threshold_json(const Threshold& threshold) {
-  return {{"value", number(threshold.value)},
+  return {{"value", json_number(threshold.value)},
           {"side", threshold.is_upper ? "upper" : "lower"},
           {"action", threshold.removes ? "remove" : "flag"}};
 }
@@ -72,11 +65,11 @@ Json metric_json(const Metric& metric) {
   return {{"column", metric.column},
           {"kind", metric.kind},
           {"scale", metric.log_scale ? "log1p" : "linear"},
-          {"min", number(metric.least)},
-          {"max", number(metric.most)},
-          {"median", number(metric.median)},
+          {"min", json_number(metric.least)},
+          {"max", json_number(metric.most)},
+          {"median", json_number(metric.median)},
           {"thresholds", list(metric.thresholds, threshold_json)},
-          {"edges", list(metric.edges, number)},
+          {"edges", list(metric.edges, json_number)},
           {"kept", metric.histogram.kept},
           {"removed", metric.histogram.removed},
           {"points", metric.points}};
@@ -86,7 +79,7 @@ Json metric_by_group_json(const MetricByGroup& metric) {
   return {{"median", numbers(metric.medians)},
           {"lower", numbers(metric.lower)},
           {"upper", numbers(metric.upper)},
-          {"edges", list(metric.edges, number)},
+          {"edges", list(metric.edges, json_number)},
           {"kept", list(metric.histograms, [](const Histogram& each) { return each.kept; })},
           {"removed", list(metric.histograms, [](const Histogram& each) { return each.removed; })}};
 }

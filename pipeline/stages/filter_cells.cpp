@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 
 #include "core/log.hpp"
-#include "core/log_output.hpp"
 #include "pipeline/methods/filter_rules.hpp"
 #include "pipeline/methods/groups.hpp"
 

@@ -95,9 +95,7 @@ class Thresholds {
     table.set("group", Column::of_text(groups_));
     table.set("column", Column::of_text(columns_));
     const auto set = [&](const char* name, double Row::*field) {
-      std::vector<double> values;
-      values.reserve(rows_.size());
-      for (const Row& row : rows_) values.push_back(row.*field);
+      auto values = mapped(rows_, [&](const Row& row) { return row.*field; });
       table.set(name, Column::numeric(Array::of(values)));
     };
     set("median", &Row::median);
@@ -112,11 +110,45 @@ class Thresholds {
   std::vector<Row> rows_;
 };
 
-class Flag final : public Step {
+class FlagOutliers final : public Stage {
  public:
-  explicit Flag(const Settings& settings) : settings_(settings) {}
+  void declare(Options& options) override {
+    options.add("by", settings_.by, "An obs column whose groups are judged apart");
+    const auto parse = [this](const ConfigNode& node, Mistakes& mistakes) {
+      settings_.rules = parse_rules(node, mistakes);
+    };
+    options
+        .add_custom("nmads", {"map", parse, nullptr, kNmadsSchema},
+                    "For each obs column, how many MADs from the median are too many: N, or "
+                    "{above: N, below: N, floor: VALUE}")
+        .required();
+    options.add("key_added", settings_.key_added, "The boolean obs column, and the uns key");
+  }
 
-  void finish(Analysis& analysis) override {
+  void plan(Plan& plan) override {
+    if (settings_.by) plan.need_samples("by", *settings_.by);
+    for (const Rule& rule : settings_.rules) {
+      const auto column = plan.need_obs("nmads", rule.column);
+      if (column && (column->kind != Column::Kind::numeric || column->is_boolean())) {
+        plan.mistake("nmads", fmt::format("obs's column '{}' doesn't hold numbers", rule.column));
+      }
+    }
+    auto columns = mapped(settings_.rules, &Rule::column);
+    plan.describe(
+        fmt::format("Outliers in {} were flagged by their distance from the median{}, in median "
+                    "absolute deviations.",
+                    fmt::join(columns, ", "), settings_.by ? " of their " + *settings_.by : ""));
+    plan.add([this](Analysis& analysis) { flag(analysis); }, {.ends_pass = true});
+    plan.holds_for_each_cell<int32_t, double, Mask::value_type>();
+    plan.makes({.kind = Product::Kind::outliers,
+                .name = settings_.key_added,
+                .like = column_of(DType::boolean),
+                .uns = settings_.key_added,
+                .params = {"by"}});
+  }
+
+ private:
+  void flag(Analysis& analysis) {
     groups_ = settings_.by ? Groups::by(*analysis.obs.find(*settings_.by), analysis.ranks)
                            : Groups{{"all"}, std::vector<int32_t>(analysis.local_cells())};
     sizes_ = groups_.sizes(*analysis.view.cells(), analysis.ranks);
@@ -130,10 +162,10 @@ class Flag final : public Step {
               with_commas(analysis.ranks.sum(count_kept(flags))));
 
     analysis.obs.set(settings_.key_added, Column::numeric(Array::of(flags, DType::boolean)));
+    groups_ = {};
     analysis.entry(settings_.key_added).set("thresholds", {thresholds_.to_table()});
   }
 
- private:
   void apply(const Rule& rule, Analysis& analysis, Mask& flags) {
     const Column& column = *analysis.obs.find(rule.column);
     const Mask& kept = *analysis.view.cells();
@@ -195,57 +227,10 @@ class Flag final : public Step {
                            : "");
   }
 
-  const Settings& settings_;
+  Settings settings_;
   Groups groups_;
   std::vector<int64_t> sizes_;
   Thresholds thresholds_;
-};
-
-class FlagOutliers final : public Stage {
- public:
-  void declare(Options& options) override {
-    options.add("by", settings_.by, "An obs column whose groups are judged apart");
-    const auto parse = [this](const ConfigNode& node, Mistakes& mistakes) {
-      settings_.rules = parse_rules(node, mistakes);
-    };
-    options
-        .add_custom("nmads", {"map", parse, nullptr, kNmadsSchema},
-                    "For each obs column, how many MADs from the median are too many: N, or "
-                    "{above: N, below: N, floor: VALUE}")
-        .required();
-    options.add("key_added", settings_.key_added, "The boolean obs column, and the uns key");
-  }
-
-  void plan(Plan& plan) override {
-    if (settings_.by) plan.need_samples("by", *settings_.by);
-    for (const Rule& rule : settings_.rules) {
-      const auto column = plan.need_obs("nmads", rule.column);
-      if (column && (column->kind != Column::Kind::numeric || column->is_boolean())) {
-        plan.mistake("nmads", fmt::format("obs's column '{}' doesn't hold numbers", rule.column));
-      }
-    }
-    tell_of(plan);
-    plan.add(std::make_unique<Flag>(settings_), {.ends_pass = true});
-    plan.holds_for_each_cell<int32_t, double, Mask::value_type>();
-    plan.makes({.kind = Product::Kind::outliers,
-                .name = settings_.key_added,
-                .like = column_of(DType::boolean),
-                .uns = settings_.key_added,
-                .params = {"by"}});
-  }
-
- private:
-  void tell_of(Plan& plan) const {
-    std::vector<std::string> columns;
-    columns.reserve(settings_.rules.size());
-    for (const Rule& rule : settings_.rules) columns.push_back(rule.column);
-    plan.describe(
-        fmt::format("Outliers in {} were flagged by their distance from the median{}, in median "
-                    "absolute deviations.",
-                    fmt::join(columns, ", "), settings_.by ? " of their " + *settings_.by : ""));
-  }
-
-  Settings settings_;
 };
 
 }  // namespace

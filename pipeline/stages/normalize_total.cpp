@@ -1,4 +1,3 @@
-#include <cmath>
 
 #include "core/error.hpp"
 #include "core/log.hpp"

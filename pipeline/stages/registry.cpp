@@ -4,8 +4,6 @@
 #include <map>
 
 #include "core/error.hpp"
-#include "core/nearest_word.hpp"
-#include "pipeline/stages/lookup.hpp"
 
 namespace scpipe {
 
@@ -63,9 +61,7 @@ std::vector<ConfiguredStage> configure_stages(const std::vector<StageConfig>& co
   for (const StageConfig& config : configs) {
     const StageKind* kind = find_stage_kind(config.name);
     if (kind == nullptr) {
-      std::vector<std::string> names;
-      names.reserve(kinds.size());
-      for (const StageKind& known : kinds) names.push_back(known.name);
+      auto names = mapped(kinds, &StageKind::name);
       mistakes.add(config.options.place,
                    fmt::format("unknown stage '{}'; {}", config.name, suggest(config.name, names)));
       // Going on with the likely stage finds its own mistakes, and spares those that would follow.
@@ -81,11 +77,10 @@ std::vector<ConfiguredStage> configure_stages(const std::vector<StageConfig>& co
     stage->declare(options);
     options.parse(config.options, kind->name, mistakes);
     stage->check(config.options, mistakes);
-    const bool is_complete =
-        std::none_of(options.all().begin(), options.all().end(), [&](const Option& option) {
-          const ConfigNode* given = config.options.find(option.name);
-          return option.is_required && (given == nullptr || given->kind == ConfigNode::Kind::null);
-        });
+    const bool is_complete = std::ranges::none_of(options.all(), [&](const Option& option) {
+      const ConfigNode* given = config.options.find(option.name);
+      return option.is_required && (given == nullptr || given->kind == ConfigNode::Kind::null);
+    });
     stages.push_back(
         {std::move(stage), kind->name, label, config.options, std::move(options), is_complete});
   }

@@ -6,7 +6,6 @@
 #include "core/log.hpp"
 
 namespace scpipe {
-namespace {
 
 Block copy_block(const Block& from, std::byte* memory, Lane& lane) {
   const Block to = from.placed_at(memory);
@@ -15,13 +14,12 @@ Block copy_block(const Block& from, std::byte* memory, Lane& lane) {
     lane.copy(memory, from.offsets, from.packed_bytes());
   } else {
     lane.copy(to.offsets, from.offsets, from.offset_bytes());
+    if (from.entries == 0) return to;
     lane.copy(to.genes, from.genes, from.gene_bytes());
     lane.copy(to.values, from.values, from.value_bytes());
   }
   return to;
 }
-
-}  // namespace
 
 BlockCache::BlockCache(Backend& backend, Memory budget, std::filesystem::path scratch)
     : backend_(backend),

@@ -20,6 +20,9 @@ struct CachedBlock {
   int64_t scratch_offset = 0;
 };
 
+// From anywhere to anywhere, packed.
+Block copy_block(const Block& from, std::byte* memory, Lane& lane);
+
 // Keeps blocks in the fastest place that has room, and brings them back to the back end.
 // Thread-safe. A block's room is given back when its last holder lets go.
 class BlockCache {

@@ -1,6 +1,5 @@
 #include "io/anndata/writer/anndata_writer.hpp"
 
-#include <map>
 #include <optional>
 #include <stdexcept>
 

@@ -39,7 +39,7 @@ std::string legal_text(std::string_view text) {
 std::optional<Strings> repaired(const Strings& strings) {
   const std::string& characters = strings.characters();
   const auto is_plain = [](char letter) { return static_cast<signed char>(letter) > 0; };
-  if (std::all_of(characters.begin(), characters.end(), is_plain)) return std::nullopt;
+  if (std::ranges::all_of(characters, is_plain)) return std::nullopt;
   size_t legal = 0;
   while (legal < strings.size() && is_legal(strings[legal])) ++legal;
   if (legal == strings.size()) return std::nullopt;

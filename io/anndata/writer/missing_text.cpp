@@ -19,7 +19,7 @@ std::optional<Column> as_categorical(const Column& text, size_t most_categories,
   mine.reserve(code_of.size());
   for (const auto& entry : code_of) mine.emplace_back(entry.first);
   std::vector<std::string> distinct = all_gather_values(ranks, std::move(mine));
-  std::sort(distinct.begin(), distinct.end());
+  std::ranges::sort(distinct);
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   if (distinct.size() > most_categories) return std::nullopt;
 

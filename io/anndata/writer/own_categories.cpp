@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/columns.hpp"
-#include "core/element_path.hpp"
 #include "io/anndata/writer/legal_text.hpp"
 
 namespace scpipe::output {

@@ -69,10 +69,7 @@ Handle space_of(const std::vector<int64_t>& shape) {
 }
 
 std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
-  std::vector<const char*> pointers;
-  pointers.reserve(texts.size());
-  for (const std::string& text : texts) pointers.push_back(text.c_str());
-  return pointers;
+  return mapped(texts, [&](const std::string& text) { return text.c_str(); });
 }
 
 void write_attribute(hid_t object, const Attribute& attribute) {

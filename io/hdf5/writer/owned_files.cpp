@@ -49,8 +49,8 @@ void OwnedFiles::close(size_t file) {
 }
 
 OwnedFiles::Open& OwnedFiles::open(size_t file) {
-  const auto found = std::find_if(open_.begin(), open_.end(),
-                                  [&](const Open& opened) { return opened.file == file; });
+  const auto found =
+      std::ranges::find_if(open_, [&](const Open& opened) { return opened.file == file; });
   if (found != open_.end()) {
     open_.splice(open_.begin(), open_, found);
   } else {

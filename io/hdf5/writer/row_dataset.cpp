@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "io/files/byte_writer.hpp"
 #include "io/hdf5/writer/hdf5_objects.hpp"
 
 namespace scpipe::output {
@@ -89,7 +88,7 @@ void NumberDataset::route(size_t file, int64_t offset, std::span<const std::byte
   ChunkPacker* packer = packers_[file].get();
   if (packer == nullptr) {
     if (!owner && !routes_.shared_writes) return hold(file, offset, bytes);
-    return write_bytes(routes_.staging, file, addresses_[file] + offset, bytes);
+    return routes_.staging.write(file, addresses_[file] + offset, bytes);
   }
   if (owner) return packer->add(offset, bytes);
 

@@ -1,9 +1,6 @@
-#include "kernels/backend/cpu/cpu_backend.hpp"
-
-#include <fmt/format.h>
-
 #include <cstring>
 
+#include "kernels/backend/backend_choice.hpp"
 #include "kernels/backend/cpu/cpu_lane.hpp"
 #include "kernels/math/lanczos.hpp"
 

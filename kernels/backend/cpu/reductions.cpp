@@ -86,8 +86,7 @@ void CpuLane::gene_sums(const Rows& rows, const int32_t* group_of, GeneStatistic
   };
   places_.resize(rows.slots);
   std::iota(places_.begin(), places_.end(), 0);
-  std::stable_sort(places_.begin(), places_.end(),
-                   [&](uint32_t a, uint32_t b) { return group(a) < group(b); });
+  std::ranges::stable_sort(places_, [&](uint32_t a, uint32_t b) { return group(a) < group(b); });
 
   const size_t count = statistics.count();
   const bool plain = !statistics.squares && plain_counts::suit(rows);

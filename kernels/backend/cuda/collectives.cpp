@@ -12,8 +12,8 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/long_wait.hpp"
+#include "kernels/backend/backend_choice.hpp"
 #include "kernels/backend/cuda/shared_library.hpp"
-#include "kernels/backend/gpu_seat.hpp"
 
 namespace scpipe::cuda {
 namespace {

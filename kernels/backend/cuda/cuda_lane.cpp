@@ -1,7 +1,5 @@
 #include "kernels/backend/cuda/cuda_lane.hpp"
 
-#include <algorithm>
-
 #include "kernels/backend/cuda/lane_access.hpp"
 #include "kernels/backend/cuda/launchers.hpp"
 

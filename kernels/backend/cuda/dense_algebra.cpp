@@ -3,8 +3,6 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "core/random.hpp"
 #include "kernels/backend/cuda/launchers.hpp"

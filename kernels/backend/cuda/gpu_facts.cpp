@@ -4,7 +4,7 @@
 #include <nccl.h>
 
 #include "core/error.hpp"
-#include "kernels/backend/backend_facts.hpp"
+#include "kernels/backend/backend_choice.hpp"
 #include "kernels/backend/cuda/cuda_backend.hpp"
 #include "kernels/backend/cuda/runtime.hpp"
 #include "kernels/backend/cuda/shared_library.hpp"

@@ -1,8 +1,6 @@
 #include "kernels/backend/cuda/runtime.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <cstdint>
 
 #include "core/buffer.hpp"
 #include "core/context.hpp"

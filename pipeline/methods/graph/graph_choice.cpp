@@ -3,7 +3,6 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/methods/graph/root_share.hpp"
-#include "pipeline/methods/graph/undirected.hpp"
 
 namespace scpipe::graph {
 namespace {

@@ -1,11 +1,10 @@
-#include "pipeline/methods/graph/undirected.hpp"
-
 #include <bit>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "kernels/backend/sort_and_scan.hpp"
 #include "kernels/graph/symmetrise.hpp"
+#include "pipeline/methods/graph/graph.hpp"
 
 namespace scpipe::graph {
 

@@ -25,7 +25,7 @@ struct Gene {
 // The upper edges of all bins but the last.
 std::vector<double> bin_edges(std::vector<double> means, const Batch& batch,
                               const Settings& settings) {
-  std::sort(means.begin(), means.end());
+  std::ranges::sort(means);
   std::vector<double> edges;
   if (settings.flavor == "seurat") {
     const double width = (means.back() - means.front()) / static_cast<double>(settings.n_bins);
@@ -53,11 +53,11 @@ struct Spread {
 
 Spread spread_of(std::vector<double> dispersions, const Settings& settings) {
   if (dispersions.empty()) return {};
-  std::sort(dispersions.begin(), dispersions.end());
+  std::ranges::sort(dispersions);
   if (settings.flavor == "cell_ranger") {
     const double median = median_of_sorted(dispersions);
     for (double& value : dispersions) value = std::abs(value - median) / kNormalMad;
-    std::sort(dispersions.begin(), dispersions.end());
+    std::ranges::sort(dispersions);
     return {median, median_of_sorted(dispersions)};
   }
   if (dispersions.size() == 1) return {0, dispersions[0]};  // Seurat gives a lone gene 1
@@ -93,7 +93,7 @@ void choose(std::vector<Gene>& genes, const Batch& batch, const Settings& settin
         *settings.n_top_genes, count, batch.in_batch);
   }
   if (count == 0) return;
-  std::sort(ranked.begin(), ranked.end(), std::greater());
+  std::ranges::sort(ranked, std::greater());
   for (Gene& gene : genes) gene.chosen = gene.normalised >= ranked[count - 1];
 }
 
@@ -177,7 +177,7 @@ std::vector<Gene> merge_batches(const std::vector<std::vector<Gene>>& rated,
   };
   std::vector<size_t> order(genes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(a) < key(b); });
+  std::ranges::sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
   order.resize(std::min<size_t>(order.size(), *settings.n_top_genes));
   for (const size_t column : order) genes[column].chosen = true;
   return genes;

@@ -3,7 +3,6 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/methods/variable_genes/batch.hpp"
 #include "pipeline/methods/variable_genes/settings.hpp"
 
 namespace scpipe::hvg {

@@ -7,6 +7,7 @@
 
 #include "core/array.hpp"
 #include "pipeline/engine/reading.hpp"
+#include "pipeline/methods/gene_moments.hpp"
 
 namespace scpipe::hvg {
 
@@ -45,5 +46,12 @@ struct Result {
 
 // The first is highly_variable.
 using Results = std::vector<Result>;
+
+struct Batch {
+  int32_t group = 0;
+  // For messages: " in batch 'name'", or nothing where all cells are one batch.
+  std::string in_batch;
+  Moments moments;
+};
 
 }  // namespace scpipe::hvg

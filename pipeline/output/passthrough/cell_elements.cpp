@@ -84,7 +84,7 @@ std::optional<CellElement> CellElement::survey(const Key& key, CopyContext& cont
   if (!pieces.empty() && pieces[0].rows.begin > 0) forms.erase(forms.begin());
   forms = all_gather_values(context.ranks, std::move(forms));
   const auto fits = [&](const Element& form) { return can_stack(forms[0], form); };
-  if (forms.size() > 1 && !std::all_of(forms.begin(), forms.end(), fits)) {
+  if (forms.size() > 1 && !std::ranges::all_of(forms, fits)) {
     context.left_out.add(key.output, "its form differs between the shards");
     return std::nullopt;
   }

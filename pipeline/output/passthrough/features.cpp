@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/element_path.hpp"
+#include "core/element.hpp"
 #include "core/log.hpp"
 #include "pipeline/input/gene_join.hpp"
 

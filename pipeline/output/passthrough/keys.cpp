@@ -48,10 +48,7 @@ std::map<std::string, std::string> place_keys(const ShardInfo& shard, bool share
                                               std::map<std::string, std::string>& obstacles) {
   std::map<std::string, std::string> stored;
   if (shard.matrix_key.starts_with("layers/")) stored[shard.matrix_key] = shard.matrix_key;
-  const auto has = [&](const std::string& key) {
-    return std::find(shard.other_keys.begin(), shard.other_keys.end(), key) !=
-           shard.other_keys.end();
-  };
+  const auto has = [&](const std::string& key) { return contains(shard.other_keys, key); };
   const bool reads_raw = shard.matrix_key == "raw";
   for (const std::string& key : shard.other_keys) {
     if (key == "uns/scpipe") continue;  // each run writes its own
@@ -124,7 +121,7 @@ std::vector<Key> choose_keys(CopyContext& context, const std::vector<std::string
     const std::string shown = output == "layers/input_X"
                                   ? *std::max_element(key.stored.begin(), key.stored.end())
                                   : output;
-    if (std::find(carried.begin(), carried.end(), key.part()) == carried.end()) {
+    if (!contains(carried, key.part())) {
       context.left_out.add(shown, "input.carry says so");
     } else if (!everywhere) {
       context.left_out.add(shown, "not every shard has it");

@@ -67,7 +67,7 @@ class RowBuffer {
   // Adds what select() found.
   void append(TypedSpan values) {
     if (sorts_ && !dense_columns_ && !std::is_sorted(entries_.begin(), entries_.end())) {
-      std::sort(entries_.begin(), entries_.end());
+      std::ranges::sort(entries_);
     }
     const size_t first = values_.size();
     values_.resize(first + dense_columns_.value_or(entries_.size()) * size_of(type_));

@@ -16,12 +16,11 @@ using passthrough::MatrixCopy;
 constexpr const char* kInputCounts = "layers/input_counts";
 
 bool holds_none(const Mapping& mapping) {
-  return std::any_of(mapping.entries.begin(), mapping.entries.end(),
-                     [](const Mapping::Entry& entry) {
-                       const auto* inner = entry.element.get<Mapping>();
-                       return entry.element.get<std::monostate>() != nullptr ||
-                              (inner != nullptr && holds_none(*inner));
-                     });
+  return std::ranges::any_of(mapping.entries, [](const Mapping::Entry& entry) {
+    const auto* inner = entry.element.get<Mapping>();
+    return entry.element.get<std::monostate>() != nullptr ||
+           (inner != nullptr && holds_none(*inner));
+  });
 }
 
 }  // namespace
@@ -36,10 +35,10 @@ Passthrough::Passthrough(const Config& config, const Input& input, const Table& 
   std::vector<std::string> taken;
   for (const passthrough::Features& features : features_) {
     taken.insert(taken.end(), {"obsm/" + features.name(), "uns/" + features.name()});
-    if (std::ranges::count(config.input.carry, "obsm") > 0) continue;
+    if (contains(config.input.carry, "obsm")) continue;
     context_.left_out.add("obsm/" + features.name(), "input.carry says so");
   }
-  if (std::ranges::count(config.input.carry, "obsm") == 0) features_.clear();
+  if (!contains(config.input.carry, "obsm")) features_.clear();
   for (const Key& key : choose_keys(context_, taken)) {
     const std::string part = key.part();
     if (part == "obsm") {
@@ -65,7 +64,7 @@ void Passthrough::note_dropped(const Table& obs, const Table& var) {
                         std::vector<DroppedColumn>& dropped) {
     for (const std::string& name : names) {
       dropped.push_back({name, table.find(name)});
-      if (std::find(carried.begin(), carried.end(), part) != carried.end()) continue;
+      if (contains(carried, part)) continue;
       context_.left_out.add(fmt::format("{}/{}", part, name), "input.carry says so");
     }
   };

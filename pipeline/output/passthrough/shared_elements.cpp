@@ -69,7 +69,7 @@ void to_joined_genes(Element& element, const GeneMap& map, int64_t genes, bool i
   for (size_t gene = 0; gene < map.size(); ++gene) {
     if (map[gene] >= 0) rows[map[gene]] = static_cast<int32_t>(gene);
   }
-  if (std::find(rows.begin(), rows.end(), -1) != rows.end()) {
+  if (contains(rows, -1)) {
     throw UnsupportedElement("some shards lack some of its genes");
   }
   if (array != nullptr) {
@@ -94,7 +94,7 @@ struct TableReport {
 };
 
 bool any_has(const std::vector<ShardGenes>& shards, const std::string& name) {
-  return std::any_of(shards.begin(), shards.end(), [&](const ShardGenes& shard) {
+  return std::ranges::any_of(shards, [&](const ShardGenes& shard) {
     return shard.var.find(name) || shard.var.index_name == name;
   });
 }

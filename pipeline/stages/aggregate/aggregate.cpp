@@ -231,7 +231,7 @@ class Aggregate final : public Stage {
     check_list("by", settings_.by);
     check_list("func", settings_.functions.names);
     if (settings_.functions.names.empty()) settings_.functions.names = Functions().names;
-    if (std::ranges::count(settings_.by, kSizeColumn) > 0) {
+    if (contains(settings_.by, kSizeColumn)) {
       mistakes.add(node.place_of("by"),
                    fmt::format("aggregate: the groups' sizes go in '{}', so by can't have a column "
                                "of that name; rename it",

@@ -28,16 +28,6 @@ Column as_categorical(const Column& column, Communicator& ranks) {
   return coded.finish();
 }
 
-void drop_unused_categories(Column& column) {
-  const auto codes = column.values.as<int32_t>();
-  Communicator alone;
-  std::vector<int32_t> used;
-  for (const auto& group : split_groups(codes, std::vector<int32_t>(codes.size()), alone)) {
-    used.push_back(group.first);
-  }
-  column.categories = std::make_shared<Column>(pick_rows(*column.categories, used));
-}
-
 }  // namespace
 
 Combinations Combinations::of(const Table& obs, const std::vector<std::string>& by,
@@ -60,8 +50,9 @@ Combinations Combinations::of(const Table& obs, const std::vector<std::string>& 
 
 Table Combinations::described(const std::vector<int32_t>& which) const {
   Table table;
+  Communicator alone;
   for (const Table::Entry& entry : labels.columns) {
-    drop_unused_categories(*table.set(entry.name, pick_rows(*entry.column, which)));
+    drop_unused_categories(*table.set(entry.name, pick_rows(*entry.column, which)), alone);
   }
   for (size_t row = 0; row < which.size(); ++row) {
     std::string name;

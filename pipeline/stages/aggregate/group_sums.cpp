@@ -4,14 +4,9 @@
 #include <cmath>
 
 #include "kernels/aggregate/count_sums.hpp"
-#include "kernels/backend/grid.hpp"
 #include "pipeline/methods/gene_moments.hpp"
 
 namespace scpipe::aggregate {
-
-bool Functions::has(std::string_view name) const {
-  return std::ranges::find(names, name) != names.end();
-}
 
 GeneStatistics Functions::statistics() const {
   return {.nonzero = has("count_nonzero"),

@@ -4,15 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "kernels/backend/backend_array.hpp"
+#include "core/lists.hpp"
 #include "kernels/backend/exact_sums.hpp"
+#include "kernels/backend/grid.hpp"
 #include "pipeline/engine/analysis.hpp"
 
 namespace scpipe::aggregate {
 
 // What is asked of each group and gene, by scanpy's names.
 struct Functions {
-  bool has(std::string_view name) const;
+  bool has(std::string_view name) const { return contains(names, name); }
   GeneStatistics statistics() const;
 
   std::vector<std::string> names{"sum"};

@@ -14,33 +14,6 @@ std::string too_many_clusters(int64_t clusters, int64_t cells) {
   return fmt::format("nclust is {}, but there are only {} cells; lower it", clusters, cells);
 }
 
-class Integrate final : public Step {
- public:
-  Integrate(const Settings& settings, const Representation& basis)
-      : settings_(settings), basis_(basis) {}
-
-  void finish(Analysis& analysis) override {
-    const auto coordinates = basis_.load(analysis, "harmony");
-    if (const int64_t cells = analysis.count_cells(analysis.view); settings_.nclust > cells) {
-      throw UserError("harmony: {}", too_many_clusters(*settings_.nclust, cells));
-    }
-    Batches batches = Batches::of(analysis, settings_);
-    Array corrected = Array::zeros(DType::f32, {std::ssize(batches.of_cell), coordinates.dims});
-    if (batches.design.keys() == 0) {
-      std::copy(coordinates.values.begin(), coordinates.values.end(),
-                corrected.as<float>().begin());
-    } else {
-      integrate(analysis, settings_, std::move(batches), coordinates.values, coordinates.dims,
-                corrected.as<float>());
-    }
-    analysis.obsm.set(settings_.adjusted_basis, {std::move(corrected)});
-  }
-
- private:
-  const Settings& settings_;
-  const Representation& basis_;
-};
-
 class Harmony final : public Stage {
  public:
   void declare(Options& options) override {
@@ -103,8 +76,8 @@ class Harmony final : public Stage {
       refuse(option,
              fmt::format("{} has {} values; give one, or one for each key", option, values.size()));
     }
-    if (std::any_of(settings_.lamb.begin(), settings_.lamb.end(),
-                    [](double penalty) { return !(penalty > 0 && penalty < 1e30); })) {
+    if (std::ranges::any_of(settings_.lamb,
+                            [](double penalty) { return !(penalty > 0 && penalty < 1e30); })) {
       refuse("lamb", "lamb must be above 0, and finite");
     }
     if (settings_.adjusted_basis.empty() || settings_.adjusted_basis == "X") {
@@ -124,7 +97,7 @@ class Harmony final : public Stage {
     if (settings_.nclust > forecast.most_cells) {
       plan.mistake("nclust", too_many_clusters(*settings_.nclust, forecast.most_cells));
     }
-    plan.add(std::make_unique<Integrate>(settings_, basis_), basis_.plan(plan));
+    plan.add([this](Analysis& analysis) { correct(analysis); }, basis_.plan(plan));
 
     const auto found = forecast.obsm_widths.find(basis_.key());
     const auto width = found == forecast.obsm_widths.end() ? std::nullopt : found->second;
@@ -140,6 +113,23 @@ class Harmony final : public Stage {
   }
 
  private:
+  void correct(Analysis& analysis) const {
+    const auto coordinates = basis_.load(analysis, "harmony");
+    if (const int64_t cells = analysis.count_cells(analysis.view); settings_.nclust > cells) {
+      throw UserError("harmony: {}", too_many_clusters(*settings_.nclust, cells));
+    }
+    Batches batches = Batches::of(analysis, settings_);
+    Array corrected = Array::zeros(DType::f32, {std::ssize(batches.of_cell), coordinates.dims});
+    if (batches.design.keys() == 0) {
+      std::copy(coordinates.values.begin(), coordinates.values.end(),
+                corrected.as<float>().begin());
+    } else {
+      integrate(analysis, settings_, std::move(batches), coordinates.values, coordinates.dims,
+                corrected.as<float>());
+    }
+    analysis.obsm.set(settings_.adjusted_basis, {std::move(corrected)});
+  }
+
   Settings settings_;
   Representation basis_;
 };

@@ -6,8 +6,8 @@
 #include "core/parallel.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/variable_genes/dispersion.hpp"
-#include "pipeline/stages/hvg/pearson.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
+#include "pipeline/stages/hvg/work.hpp"
 
 namespace scpipe {
 namespace hvg {

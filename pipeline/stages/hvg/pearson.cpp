@@ -1,5 +1,3 @@
-#include "pipeline/stages/hvg/pearson.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,6 +6,7 @@
 #include "kernels/backend/grid.hpp"
 #include "kernels/residuals/zero_residuals.hpp"
 #include "pipeline/stages/hvg/variance.hpp"
+#include "pipeline/stages/hvg/work.hpp"
 
 namespace scpipe::hvg {
 namespace {

@@ -19,7 +19,7 @@ template <typename Key>
 std::vector<size_t> first_by(size_t columns, size_t count, const Key& key) {
   std::vector<size_t> order(columns);
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(a) < key(b); });
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
   order.resize(std::min(columns, count));
   return order;
 }

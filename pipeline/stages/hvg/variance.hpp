@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "pipeline/methods/variable_genes/batch.hpp"
 #include "pipeline/methods/variable_genes/settings.hpp"
 
 // The seurat_v3 flavors: each gene's variance against what a loess fit expects of its mean.

@@ -44,7 +44,7 @@ void Restriction::parse(const ConfigNode& node, Mistakes& mistakes) {
     const ConfigNode& given = node.children[1];
     const auto values = given.kind == ConfigNode::Kind::list ? given.children : std::vector{given};
     column_ = node.children[0].text;
-    if (std::all_of(values.begin(), values.end(), is_scalar)) {
+    if (std::ranges::all_of(values, is_scalar)) {
       for (const ConfigNode& value : values) values_.push_back(value.text);
     }
   }

@@ -191,7 +191,7 @@ class QcMetrics final : public Stage {
                             ? plan.values.to_measure("", Genes::all, false)
                             : plan.values.present("", Transform::normalize_total);
     std::vector<int64_t>& tops = settings_.percent_top;
-    std::sort(tops.begin(), tops.end());
+    std::ranges::sort(tops);
     tops.erase(std::unique(tops.begin(), tops.end()), tops.end());
     if (!tops.empty() && tops.back() > forecast.most_genes) {
       plan.mistake("percent_top", too_few_genes(tops.back(), forecast.most_genes));

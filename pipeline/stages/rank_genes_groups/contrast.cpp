@@ -50,9 +50,8 @@ class Choice {
                 alone > kMostListed ? fmt::format(" and {} more", alone - kMostListed) : "");
     }
     if (in_natural_order) {
-      std::stable_sort(chosen.begin(), chosen.end(), [&](int32_t a, int32_t b) {
-        return naturally_before(names_[a], names_[b]);
-      });
+      std::ranges::stable_sort(
+          chosen, [&](int32_t a, int32_t b) { return naturally_before(names_[a], names_[b]); });
     }
     return chosen;
   }

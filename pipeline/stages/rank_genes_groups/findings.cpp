@@ -21,7 +21,7 @@ std::vector<std::pair<double, int32_t>> lowest(std::span<const Evidence> genes, 
   }
   std::nth_element(order.begin(), order.begin() + static_cast<ptrdiff_t>(count), order.end());
   order.resize(count);
-  std::sort(order.begin(), order.end());
+  std::ranges::sort(order);
   return order;
 }
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -143,7 +142,7 @@ class RankGenesGroups final : public Stage {
       known.push_back(column->categories->to_text(code));
     }
     const auto need = [&](const char* option, const std::string& name) {
-      if (known.empty() || std::find(known.begin(), known.end(), name) != known.end()) return;
+      if (known.empty() || contains(known, name)) return;
       plan.mistake(option, no_such_group(settings_, name, known));
     };
     if (settings_.has_reference()) need("reference", settings_.reference);

@@ -1,6 +1,5 @@
 #include "pipeline/stages/score_genes/scoring.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 #include "core/error.hpp"

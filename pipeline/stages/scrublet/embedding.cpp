@@ -1,8 +1,7 @@
-#include "pipeline/stages/scrublet/embedding.hpp"
-
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "pipeline/methods/gene_moments.hpp"
+#include "pipeline/stages/scrublet/scoring.hpp"
 
 namespace scpipe::scrublet {
 namespace {
@@ -45,7 +44,9 @@ class Profiles {
     Workers& workers = analysis_.store.workers();
     workers.run(divide_up(rows_, size), workers.count(), [&](size_t index, Worker& worker) {
       const int64_t first = static_cast<int64_t>(index) * size;
-      const Block block = stage(build({first, std::min(rows_, first + size)}, worker), worker);
+      const Block built = build({first, std::min(rows_, first + size)}, worker);
+      const Block block =
+          copy_block(built, worker.staged.room_for(built.packed_bytes()), *worker.lane);
       std::vector<uint32_t> row_of;
       const auto sums = worker.lane->cell_sums(unnormalised_.over(block, first, row_of));
       for (size_t i = 0; i < sums.size(); ++i) (*divisors_)[first + i] = sums[i].total / kTotal;
@@ -92,15 +93,6 @@ class Profiles {
     for (size_t i = 0; rate < 1 && i < counts.size(); ++i) {
       counts[i] = thinned(counts[i], rate, random_bits(settings_.key_of(doublet), 2 + i));
     }
-  }
-
-  static Block stage(const Block& block, Worker& worker) {
-    const Block staged = block.placed_at(worker.staged.room_for(block.packed_bytes()));
-    worker.lane->copy(staged.offsets, block.offsets, block.offset_bytes());
-    if (block.entries == 0) return staged;
-    worker.lane->copy(staged.genes, block.genes, block.gene_bytes());
-    worker.lane->copy(staged.values, block.values, block.value_bytes());
-    return staged;
   }
 
   Analysis& analysis_;

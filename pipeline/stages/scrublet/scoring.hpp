@@ -1,6 +1,7 @@
 #pragma once
 
-#include "pipeline/stages/scrublet/embedding.hpp"
+#include "pipeline/stages/scrublet/sample_exchange.hpp"
+#include "pipeline/stages/scrublet/settings.hpp"
 
 namespace scpipe::scrublet {
 
@@ -15,5 +16,13 @@ std::vector<double> score(Analysis& analysis, const Sample& sample, const std::v
 // The bottom of the valley in the scores' histogram, once that is smoothed until it has two peaks
 // (Prewitt and Mendelsohn 1966). Nothing if it never has just two.
 std::optional<double> valley_of(std::span<const double> scores);
+
+// What embed() reserves for a sample with so many variable genes.
+Memory embedding_memory(int64_t genes, bool has_device);
+
+// On this rank alone. The cells and then the simulated doublets, in the first `dims` principal
+// components of the cells. A doublet's counts exist only while its block is projected.
+std::vector<float> embed(Analysis& analysis, const Sample& sample, const std::vector<Cell>& cells,
+                         int32_t dims, const Settings& settings);
 
 }  // namespace scpipe::scrublet

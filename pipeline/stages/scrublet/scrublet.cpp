@@ -1,4 +1,3 @@
-#include "core/error.hpp"
 #include "core/log.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/covariance.hpp"
@@ -11,55 +10,6 @@ namespace {
 
 // More than one channel of any droplet instrument yields.
 constexpr int64_t kImplausibleSample = 100'000;
-
-class FindDoublets final : public Step {
- public:
-  FindDoublets(const Settings& settings, const Reading& counts)
-      : settings_(settings), counts_(counts) {}
-
-  void finish(Analysis& analysis) override {
-    Samples samples{analysis.measured(counts_), groups_of(analysis)};
-    samples.choose_genes(analysis);
-
-    std::vector<Sample> chosen;
-    int64_t largest = 0;
-    for (const Sample& sample : samples.all) {
-      if (sample.cells > settings_.n_prin_comps && sample.genes.size() >= 2)
-        chosen.push_back(sample);
-      largest = std::max(largest, sample.cells);
-    }
-    if (largest > kImplausibleSample && !settings_.batch_key) {
-      log::warn(
-          "scrublet: all {} cells are taken as one sample, on one rank, which is slow; doublets "
-          "form only within a library, so set batch_key",
-          with_commas(largest));
-    }
-
-    std::vector<Outcome> outcomes;
-    const auto memory_for = [&](const Sample& sample) {
-      return scoring_memory(sample.cells, std::ssize(sample.genes), settings_,
-                            analysis.backend.has_device());
-    };
-    const auto score_one = [&](const Sample& sample, const std::vector<Cell>& cells) {
-      std::vector<double> scores = score(analysis, sample, cells, settings_);
-      outcomes.push_back(outcome_of(sample, scores, chosen.size(), settings_));
-      scores.resize(sample.cells);
-      return scores;
-    };
-    const std::vector<double> scores =
-        score_on_ranks(analysis, samples, chosen, {memory_for, score_one});
-    record(analysis, samples, scores, std::move(outcomes), settings_);
-  }
-
- private:
-  Groups groups_of(Analysis& analysis) const {
-    if (!settings_.batch_key) return {{""}, std::vector<int32_t>(analysis.local_cells())};
-    return Groups::by(*analysis.obs.find(*settings_.batch_key), analysis.ranks);
-  }
-
-  const Settings& settings_;
-  Reading counts_;
-};
 
 class Scrublet final : public Stage {
  public:
@@ -111,7 +61,7 @@ class Scrublet final : public Stage {
 
   void plan(Plan& plan) override {
     const Forecast& forecast = plan.forecast;
-    const Reading counts = plan.values.counts("", Genes::all);
+    counts_ = plan.values.counts("", Genes::all);
     if (!settings_.batch_key && forecast.library_key == "") {
       plan.mistake("",
                    "doublets form only within a library, and the input has several; name them with "
@@ -135,7 +85,7 @@ class Scrublet final : public Stage {
     plan.holds_for_each_cell<int32_t, double, double>(2);
 
     pca::plan_gram_buffers(plan, genes);
-    plan.add(std::make_unique<FindDoublets>(settings_, counts),
+    plan.add([this](Analysis& analysis) { find_doublets(analysis); },
              {.starts_pass = true, .ends_pass = true, .iterates = true});
     plan.makes({.name = "doublet_score", .like = column_of(DType::f64), .uns = "scrublet"});
     plan.makes_obs("predicted_doublet", DType::boolean);
@@ -149,7 +99,47 @@ class Scrublet final : public Stage {
   }
 
  private:
+  void find_doublets(Analysis& analysis) const {
+    Samples samples{analysis.measured(counts_), groups_of(analysis)};
+    samples.choose_genes(analysis);
+
+    std::vector<Sample> chosen;
+    int64_t largest = 0;
+    for (const Sample& sample : samples.all) {
+      if (sample.cells > settings_.n_prin_comps && sample.genes.size() >= 2)
+        chosen.push_back(sample);
+      largest = std::max(largest, sample.cells);
+    }
+    if (largest > kImplausibleSample && !settings_.batch_key) {
+      log::warn(
+          "scrublet: all {} cells are taken as one sample, on one rank, which is slow; doublets "
+          "form only within a library, so set batch_key",
+          with_commas(largest));
+    }
+
+    std::vector<Outcome> outcomes;
+    const auto memory_for = [&](const Sample& sample) {
+      return scoring_memory(sample.cells, std::ssize(sample.genes), settings_,
+                            analysis.backend.has_device());
+    };
+    const auto score_one = [&](const Sample& sample, const std::vector<Cell>& cells) {
+      std::vector<double> scores = score(analysis, sample, cells, settings_);
+      outcomes.push_back(outcome_of(sample, scores, chosen.size(), settings_));
+      scores.resize(sample.cells);
+      return scores;
+    };
+    const std::vector<double> scores =
+        score_on_ranks(analysis, samples, chosen, {memory_for, score_one});
+    record(analysis, samples, scores, std::move(outcomes), settings_);
+  }
+
+  Groups groups_of(Analysis& analysis) const {
+    if (!settings_.batch_key) return {{""}, std::vector<int32_t>(analysis.local_cells())};
+    return Groups::by(*analysis.obs.find(*settings_.batch_key), analysis.ranks);
+  }
+
   Settings settings_;
+  Reading counts_;
   std::optional<double> stdev_doublet_rate_;
   std::optional<bool> verbose_;
 };

@@ -1,5 +1,3 @@
-#include "pipeline/stages/umap/spectral.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -7,6 +5,7 @@
 
 #include "kernels/graph/coarsening.hpp"
 #include "kernels/math/linear_algebra.hpp"
+#include "pipeline/stages/umap/descent.hpp"
 
 namespace scpipe::umap {
 namespace {
@@ -119,8 +118,7 @@ std::vector<Disc> place_parts(const std::vector<int64_t>& cells, int dims) {
   constexpr double kGoldenAngle = 2 * std::numbers::pi * (2 - std::numbers::phi);
   std::vector<size_t> order(cells.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return cells[a] > cells[b]; });
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return cells[a] > cells[b]; });
   std::vector<Disc> discs(cells.size());
   double placed = 0;
   for (size_t place = 0; place < order.size(); ++place) {

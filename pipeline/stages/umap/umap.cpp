@@ -5,50 +5,89 @@
 #include "pipeline/methods/graph/root_share.hpp"
 #include "pipeline/stages/umap/curve.hpp"
 #include "pipeline/stages/umap/descent.hpp"
-#include "pipeline/stages/umap/spectral.hpp"
 
 namespace scpipe {
 namespace umap {
 namespace {
 
-struct Settings {
-  double min_dist = 0.5;
-  double spread = 1;
-  int64_t n_components = 2;
-  std::optional<int64_t> maxiter;
-  double alpha = 1;
-  double gamma = 1;
-  int64_t negative_sample_rate = 5;
-  std::string init_pos = "spectral";
-  int64_t random_state = 0;
-  std::optional<double> a, b;
-  std::string method = "umap";
-  std::optional<std::string> key_added;
-  graph::GraphChoice graph{"umap"};
-
-  std::string start_key;  // in obsm, if it starts from there
-
-  std::string obsm_key() const { return key_added.value_or("X_umap"); }
-  std::string uns_key() const { return key_added.value_or("umap"); }
-};
-
-std::string too_narrow(const Settings& settings, int64_t width) {
-  return fmt::format("n_components is {}, but {} has only {} columns to start from",
-                     settings.n_components, settings.start_key, width);
-}
-
-class Embed final : public Step {
+class Umap final : public Stage {
  public:
-  explicit Embed(const Settings& settings)
-      : settings_(settings), dims_(static_cast<int>(settings.n_components)) {}
+  void declare(Options& options) override {
+    // The upper bounds keep the forces within float32.
+    options.add("min_dist", min_dist_, "How near cells may come; lower gives tighter clumps")
+        .at_least(0);
+    options.add("spread", spread_, "The scale on which cells stop attracting each other")
+        .at_least(0.01)
+        .at_most(1000);
+    options.add("n_components", n_components_, "The map's dimensions")
+        .at_least(1)
+        .at_most(graph::kMostLayoutDims);
+    options.add("maxiter", maxiter_, "How many epochs; 0 gives the start")
+        .at_least(0)
+        .at_most(1e9)
+        .by_default("500 up to 10,000 cells, else 200");
+    options.add("alpha", alpha_, "The learning rate at the start").above(0).at_most(1000);
+    options.add("gamma", gamma_, "The weight of repulsion").at_least(0).at_most(1e6);
+    options
+        .add("negative_sample_rate", negative_sample_rate_,
+             "How many random cells repel, each time an edge attracts")
+        .at_least(0)
+        .at_most(1000);
+    options.add("init_pos", init_pos_,
+                "The start: spectral, random, pca, or a key in obsm, whose first columns are used");
+    options.add("random_state", random_state_, "The seed");
+    const char* from_fit = "fitted to min_dist and spread";
+    options.add("a", a_, "With b: cells at distance d are alike by 1 / (1 + a d^2b)")
+        .above(0)
+        .at_most(1e12)
+        .by_default(from_fit);
+    options.add("b", b_, "See a").above(0).at_most(100).by_default(from_fit);
+    options.add("method", method_, "Taken for scanpy's sake; it changes nothing")
+        .one_of({"umap", "rapids"});
+    options.add("key_added", key_added_, "The key in obsm and uns")
+        .by_default("X_umap in obsm, umap in uns");
+    graph_.declare(options);
+  }
 
-  void finish(Analysis& analysis) override {
+  void check(const ConfigNode& node, Mistakes& mistakes) override {
+    if (a_.has_value() != b_.has_value()) {
+      mistakes.add(node.place_of(a_ ? "a" : "b"),
+                   "umap needs both a and b, or neither, to fit them to min_dist and spread");
+    } else if (!a_ && min_dist_ > 2 * spread_) {
+      mistakes.add(
+          node.place_of("min_dist"),
+          fmt::format("umap.min_dist is {}, more than twice the spread of {}; lower it, or "
+                      "raise spread",
+                      min_dist_, spread_));
+    }
+  }
+
+  void plan(Plan& plan) override {
+    dims_ = static_cast<int>(n_components_);
+    plan_start(plan);
+    const int64_t row_bytes = n_components_ * static_cast<int64_t>(sizeof(float));
+    plan.add([this](Analysis& analysis) { embed(analysis); }, graph_.plan(plan, 2 * row_bytes));
+    Product map{.kind = Product::Kind::embedding,
+                .name = obsm_key(),
+                .width = n_components_,
+                .uns = uns_key(),
+                .params = {"a", "b"}};
+    if (random_state_ != 0) map.params.emplace_back("random_state");  // as scanpy does
+    plan.makes(std::move(map));
+    plan.describe(fmt::format(
+        "The neighbour graph was laid out in {} dimensions by UMAP (McInnes et al. 2018), with {}.",
+        n_components_,
+        a_ ? fmt::format("a = {} and b = {}", *a_, b_.value_or(0))
+           : fmt::format("min_dist {} and spread {}", min_dist_, spread_)));
+  }
+
+ private:
+  void embed(Analysis& analysis) const {
     const Grid grid(analysis.backend, analysis.threads);
-    const auto gathered = settings_.graph.gather(analysis, grid, true);
-    const Curve curve = settings_.a ? Curve{*settings_.a, *settings_.b}
-                                    : fit_curve(settings_.min_dist, settings_.spread);
+    const auto gathered = graph_.gather(analysis, grid, true);
+    const Curve curve = a_ ? Curve{*a_, *b_} : fit_curve(min_dist_, spread_);
     std::vector<float> positions;
-    if (!settings_.start_key.empty()) positions = gather_start(analysis, gathered.graph.nodes());
+    if (!start_key_.empty()) positions = gather_start(analysis, gathered.graph.nodes());
     if (analysis.ranks.is_root()) {
       positions = lay_out(grid, gathered.graph, std::move(positions), curve);
     }
@@ -56,24 +95,23 @@ class Embed final : public Step {
     Array map =
         Array::of(graph::scatter_from_root(analysis.ranks, std::move(positions), cells * dims_));
     map.shape = {cells, dims_};
-    analysis.obsm.set(settings_.obsm_key(), {std::move(map)});
+    analysis.obsm.set(obsm_key(), {std::move(map)});
 
-    analysis.params(settings_.uns_key())
+    analysis.params(uns_key())
         .set("a", Element::scalar(curve.a))
         .set("b", Element::scalar(curve.b));
   }
 
- private:
   // Collective. On rank 0, the first columns of the table in obsm.
   std::vector<float> gather_start(Analysis& analysis, size_t all_cells) const {
-    const std::string& key = settings_.start_key;
+    const std::string& key = start_key_;
     const auto* table = analysis.obsm.find(key)->get<Array>();
     if (table == nullptr || table->shape.size() != 2) {
       throw UserError("umap: obsm's '{}' is not a dense table of numbers; choose another init_pos",
                       key);
     }
     const int64_t width = table->shape[1];
-    if (width < dims_) throw UserError("umap: {}", too_narrow(settings_, width));
+    if (width < dims_) throw UserError("umap: {}", too_narrow(width));
     std::vector<float> mine(table->rows() * dims_);
     for (size_t i = 0; i < mine.size(); ++i) {
       mine[i] = static_cast<float>(table->number(i / dims_ * width + i % dims_));
@@ -90,9 +128,9 @@ class Embed final : public Step {
 
   std::vector<float> lay_out(const Grid& grid, const graph::Graph& graph, std::vector<float> start,
                              const Curve& curve) const {
-    const uint64_t key = random_bits(0, settings_.random_state);
+    const uint64_t key = random_bits(0, random_state_);
     const uint64_t start_key = random_bits(key, 0);
-    if (start.empty() && settings_.init_pos == "spectral") {
+    if (start.empty() && init_pos_ == "spectral") {
       start = spectral_positions(grid, graph, dims_, start_key);
     } else if (start.empty()) {
       start.resize(graph.nodes() * dims_);
@@ -100,113 +138,57 @@ class Embed final : public Step {
         start[i] = static_cast<float>(random_uniform(start_key, i));
       }
     }
-    return descend(grid, graph, std::move(start),
-                   {.dims = dims_,
-                    .epochs = settings_.maxiter.value_or(graph.nodes() <= 10'000 ? 500 : 200),
-                    .first_step = settings_.alpha,
-                    .forces = {static_cast<float>(curve.a), static_cast<float>(curve.b),
-                               static_cast<float>(settings_.gamma),
-                               static_cast<int32_t>(settings_.negative_sample_rate)},
-                    .key = random_bits(key, 1)});
+    return descend(
+        grid, graph, std::move(start),
+        {.dims = dims_,
+         .epochs = maxiter_.value_or(graph.nodes() <= 10'000 ? 500 : 200),
+         .first_step = alpha_,
+         .forces = {static_cast<float>(curve.a), static_cast<float>(curve.b),
+                    static_cast<float>(gamma_), static_cast<int32_t>(negative_sample_rate_)},
+         .key = random_bits(key, 1)});
   }
 
-  const Settings& settings_;
-  int dims_;
-};
-
-class Umap final : public Stage {
- public:
-  void declare(Options& options) override {
-    // The upper bounds keep the forces within float32.
-    options
-        .add("min_dist", settings_.min_dist, "How near cells may come; lower gives tighter clumps")
-        .at_least(0);
-    options.add("spread", settings_.spread, "The scale on which cells stop attracting each other")
-        .at_least(0.01)
-        .at_most(1000);
-    options.add("n_components", settings_.n_components, "The map's dimensions")
-        .at_least(1)
-        .at_most(graph::kMostLayoutDims);
-    options.add("maxiter", settings_.maxiter, "How many epochs; 0 gives the start")
-        .at_least(0)
-        .at_most(1e9)
-        .by_default("500 up to 10,000 cells, else 200");
-    options.add("alpha", settings_.alpha, "The learning rate at the start").above(0).at_most(1000);
-    options.add("gamma", settings_.gamma, "The weight of repulsion").at_least(0).at_most(1e6);
-    options
-        .add("negative_sample_rate", settings_.negative_sample_rate,
-             "How many random cells repel, each time an edge attracts")
-        .at_least(0)
-        .at_most(1000);
-    options.add("init_pos", settings_.init_pos,
-                "The start: spectral, random, pca, or a key in obsm, whose first columns are used");
-    options.add("random_state", settings_.random_state, "The seed");
-    const char* from_fit = "fitted to min_dist and spread";
-    options.add("a", settings_.a, "With b: cells at distance d are alike by 1 / (1 + a d^2b)")
-        .above(0)
-        .at_most(1e12)
-        .by_default(from_fit);
-    options.add("b", settings_.b, "See a").above(0).at_most(100).by_default(from_fit);
-    options.add("method", settings_.method, "Taken for scanpy's sake; it changes nothing")
-        .one_of({"umap", "rapids"});
-    options.add("key_added", settings_.key_added, "The key in obsm and uns")
-        .by_default("X_umap in obsm, umap in uns");
-    settings_.graph.declare(options);
+  std::string too_narrow(int64_t width) const {
+    return fmt::format("n_components is {}, but {} has only {} columns to start from",
+                       n_components_, start_key_, width);
   }
 
-  void check(const ConfigNode& node, Mistakes& mistakes) override {
-    if (settings_.a.has_value() != settings_.b.has_value()) {
-      mistakes.add(node.place_of(settings_.a ? "a" : "b"),
-                   "umap needs both a and b, or neither, to fit them to min_dist and spread");
-    } else if (!settings_.a && settings_.min_dist > 2 * settings_.spread) {
-      mistakes.add(
-          node.place_of("min_dist"),
-          fmt::format("umap.min_dist is {}, more than twice the spread of {}; lower it, or "
-                      "raise spread",
-                      settings_.min_dist, settings_.spread));
-    }
-  }
-
-  void plan(Plan& plan) override {
-    plan_start(plan);
-    const int64_t row_bytes = settings_.n_components * static_cast<int64_t>(sizeof(float));
-    plan.add(std::make_unique<Embed>(settings_), settings_.graph.plan(plan, 2 * row_bytes));
-    Product map{.kind = Product::Kind::embedding,
-                .name = settings_.obsm_key(),
-                .width = settings_.n_components,
-                .uns = settings_.uns_key(),
-                .params = {"a", "b"}};
-    if (settings_.random_state != 0) map.params.emplace_back("random_state");  // as scanpy does
-    plan.makes(std::move(map));
-    plan.describe(fmt::format(
-        "The neighbour graph was laid out in {} dimensions by UMAP (McInnes et al. 2018), with {}.",
-        settings_.n_components,
-        settings_.a
-            ? fmt::format("a = {} and b = {}", *settings_.a, settings_.b.value_or(0))
-            : fmt::format("min_dist {} and spread {}", settings_.min_dist, settings_.spread)));
-  }
-
- private:
   void plan_start(Plan& plan) {
-    const std::string& given = settings_.init_pos;
+    const std::string& given = init_pos_;
     if (given == "spectral" || given == "random") return;
     const auto& widths = plan.forecast.obsm_widths;
-    settings_.start_key = given == "pca" && !widths.contains(given) ? "X_pca" : given;
-    plan.reads("init_pos", "obsm/" + settings_.start_key, true);
-    const auto found = widths.find(settings_.start_key);
+    start_key_ = given == "pca" && !widths.contains(given) ? "X_pca" : given;
+    plan.reads("init_pos", "obsm/" + start_key_, true);
+    const auto found = widths.find(start_key_);
     if (found == widths.end()) {
       std::vector<std::string> known{"spectral", "random"};
       for (const auto& entry : widths) known.push_back(entry.first);
-      plan.mistake(
-          "init_pos",
-          fmt::format("obsm has no '{}' to start from at this point; {}", settings_.start_key,
-                      given == "pca" ? "put pca first" : suggest(given, known)));
-    } else if (found->second && *found->second < settings_.n_components) {
-      plan.mistake("init_pos", too_narrow(settings_, *found->second));
+      plan.mistake("init_pos",
+                   fmt::format("obsm has no '{}' to start from at this point; {}", start_key_,
+                               given == "pca" ? "put pca first" : suggest(given, known)));
+    } else if (found->second && *found->second < n_components_) {
+      plan.mistake("init_pos", too_narrow(*found->second));
     }
   }
 
-  Settings settings_;
+  std::string obsm_key() const { return key_added_.value_or("X_umap"); }
+  std::string uns_key() const { return key_added_.value_or("umap"); }
+
+  double min_dist_ = 0.5;
+  double spread_ = 1;
+  int64_t n_components_ = 2;
+  std::optional<int64_t> maxiter_;
+  double alpha_ = 1;
+  double gamma_ = 1;
+  int64_t negative_sample_rate_ = 5;
+  std::string init_pos_ = "spectral";
+  int64_t random_state_ = 0;
+  std::optional<double> a_, b_;
+  std::string method_ = "umap";
+  std::optional<std::string> key_added_;
+  graph::GraphChoice graph_{"umap"};
+  std::string start_key_;  // in obsm, if it starts from there
+  int dims_ = 2;
 };
 
 }  // namespace

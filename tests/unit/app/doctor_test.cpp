@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "app/doctor/findings.hpp"
-#include "kernels/backend/cpu/cpu_backend.hpp"
+#include "kernels/backend/backend_choice.hpp"
 #include "tests/unit/thread_ranks.hpp"
 
 namespace scpipe::doctor {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "core/progress_text.hpp"
+#include "core/progress.hpp"
 
 namespace scpipe {
 namespace {

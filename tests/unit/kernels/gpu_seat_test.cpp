@@ -1,8 +1,8 @@
-#include "kernels/backend/gpu_seat.hpp"
-
 #include <doctest/doctest.h>
 
 #include <vector>
+
+#include "kernels/backend/backend_choice.hpp"
 
 namespace scpipe {
 

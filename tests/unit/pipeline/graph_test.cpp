@@ -1,8 +1,9 @@
+#include "pipeline/methods/graph/graph.hpp"
+
 #include <cmath>
 #include <map>
 
 #include "kernels/graph/layout.hpp"
-#include "pipeline/methods/graph/undirected.hpp"
 #include "tests/unit/kernels/both_backends.hpp"
 
 namespace scpipe::graph {

@@ -1,9 +1,9 @@
+#include "pipeline/stages/registry.hpp"
+
 #include <doctest/doctest.h>
 
 #include <fstream>
 #include <sstream>
-
-#include "pipeline/stages/lookup.hpp"
 
 namespace scpipe {
 namespace {
