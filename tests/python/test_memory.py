@@ -127,13 +127,11 @@ def test_the_peak_is_within_the_size_that_check_names(scpipe, inputs, name):
 def test_blocks_give_way_to_memory_that_was_not_foreseen(scpipe, tmp_path):
     """The groups of a column of numbers aren't known at the start, and their tables stay."""
     source = tmp_path / "in.h5ad"
-    scpipe.command("simulate", "--cells", 40_000, "--genes", 5000, "--output", source)
+    scpipe.command("simulate", "--cells", 40_000, "--genes", 10_000, "--output", source)
     with h5py.File(source, "r+") as file:
-        file["obs/part"] = np.arange(40_000) % 100
+        file["obs/part"] = np.arange(40_000) % 80
         file["obs"].attrs["column-order"] = ["part"]
     stages = [*NORMALIZE, *(markers(key_added=f"m{number}") for number in range(4))]
     config = {"input": source, "output": "none", "stages": stages}
-    roomy = peak_megabytes(scpipe.run(config))
-    limit = roomy - 60
-    tight = scpipe.run(config | {"resources": {"host_memory": f"{limit}MB", "threads": 2}})
-    assert peak_megabytes(tight) <= limit
+    resources = {"host_memory": "350MB", "threads": 2}
+    assert peak_megabytes(scpipe.run(config | {"resources": resources})) <= 350

@@ -216,7 +216,7 @@ def test_other_transforms_dont_pass_for_fractional_counts(scpipe, tmp_path, coun
     values = dense(counts.X).astype(np.float64)
     shares = values / values.sum(axis=1, keepdims=True)
     lengths = np.random.default_rng(0).lognormal(7.5, 0.4, counts.n_vars)
-    deep = np.random.default_rng(0).poisson(1e6 * shares**3 / (shares**3).sum(axis=1)[:, None])
+    deep = np.random.default_rng(0).poisson(1e6 * np.maximum(shares, 1e-6))
     adata.X = {
         "fpkm": 1e9 * shares / lengths,
         "deep fpkm": 1e3 * deep / lengths,
