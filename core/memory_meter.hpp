@@ -28,7 +28,7 @@ class MemoryMeter {
   // From any thread.
   void count(size_t bytes) {
     constexpr int64_t kMostUnmeasured = 256'000'000;
-    if ((room_ -= static_cast<int64_t>(bytes)) >= 0) return;
+    if (room_.fetch_sub(static_cast<int64_t>(bytes)) >= static_cast<int64_t>(bytes)) return;
     // Another thread that is making room may be waiting for a lock that this one holds.
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock || !make_room_) return;

@@ -7,10 +7,12 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+INCLUDE = re.compile(r'^#include "(.*)"', re.MULTILINE)
 
 
 def preprocessor_flags(command: str, folder: Path) -> list[str]:
@@ -50,14 +52,45 @@ def cuda_flags(build: Path) -> list[str]:
     ]
 
 
+def compiled_together(build: Path) -> list[tuple[list[Path], list[str]]]:
+    """The files of each of the build's translation units, and its flags."""
+    units = []
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"]).resolve()
+        members = [file]
+        if file.parent.name == "Unity":
+            members = [Path(name).resolve() for name in INCLUDE.findall(file.read_text())]
+        units.append((members, preprocessor_flags(entry["command"], Path(entry["directory"]))))
+    return units
+
+
+def findings_in(files: list[Path], flags: list[str]) -> str:
+    """Checks the files as one text, which parses their headers once and keeps all of them the main
+    file. Their order is not the build's, so none can lean on the includes of another."""
+    lines: list[str] = []
+    places: list[str] = []
+    for file in reversed(files):
+        # The directive starts the check for repeated includes anew.
+        own = [*file.read_text().split("\n"), "#undef SCPIPE_NEXT_FILE"]
+        lines += own
+        places += [f"{file}:{number + 1}" for number in range(len(own))]
+    with tempfile.NamedTemporaryFile("w", suffix=files[0].suffix) as joined:
+        joined.write("\n".join(lines))
+        joined.flush()
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", joined.name]
+        result = subprocess.run(
+            [*command, "--", *flags], capture_output=True, text=True, check=False
+        )
+    if result.returncode == 0:
+        return ""
+    place = re.compile(rf"{re.escape(joined.name)}:(\d+)")
+    return place.sub(lambda found: places[int(found[1]) - 1], result.stdout + result.stderr)
+
+
 def main() -> int:
     build, *files = (Path(argument).resolve() for argument in sys.argv[1:])
-    flags = {
-        Path(entry["file"]).resolve(): preprocessor_flags(
-            entry["command"], Path(entry["directory"])
-        )
-        for entry in json.loads((build / "compile_commands.json").read_text())
-    }
+    units = compiled_together(build)
+    flags = {file: own for members, own in units for file in members}
     has_cuda = any(file.suffix == ".cu" for file in flags)
     cuda = cuda_flags(build) if has_cuda else []
     # For the files that this build leaves out, such as the fuzz targets.
@@ -66,21 +99,23 @@ def main() -> int:
     conda = cache_entry(build, "SCPIPE_CONDA_PREFIX")
     common = ["-std=c++20", *(["-isystem", f"{conda}/include"] if conda else [])]
 
-    def is_clean(file: Path) -> bool:
+    groups = [[file for file in members if file in files] for members, _ in units]
+    groups = [group for group in groups if group] + [[file] for file in files if file not in flags]
+    groups.sort(key=lambda group: -sum(file.stat().st_size for file in group))
+
+    def is_clean(group: list[Path]) -> bool:
+        file = group[0]
         if (file.parent.name == "cuda" or file.suffix == ".cu") and not has_cuda:
             print(f"skipped {file}: the build has no CUDA", flush=True)
             return True
-        command = ["clang-tidy", "--quiet", str(file), "--", *common, *flags.get(file, usual)]
-        if file.suffix == ".cu":
-            command += cuda
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            print(result.stdout or result.stderr, flush=True)
-        return result.returncode == 0
+        own = [*common, *flags.get(file, usual), *(cuda if file.suffix == ".cu" else [])]
+        findings = findings_in(group, own)
+        print(findings, end="", flush=True)
+        return not findings
 
     with ThreadPoolExecutor(int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))) as pool:
-        failed = list(pool.map(is_clean, files)).count(False)
-    print(f"clang-tidy: findings in {failed} of {len(files)} files")
+        failed = list(pool.map(is_clean, groups)).count(False)
+    print(f"clang-tidy: findings in {failed} of {len(groups)} groups of files")
     return int(failed > 0)
 
 

@@ -98,10 +98,18 @@ WORK = {
     "harmony": ("tall", [*PCA, "kmeans", {"harmony": {"key": "batch", "max_iter_harmony": 1}}]),
     "graph": (
         "tall",
-        [*PCA, "neighbors", {"leiden": {"n_iterations": 1}}, {"umap": {"maxiter": 1, "init_pos": "pca"}}],
+        [
+            *PCA,
+            "neighbors",
+            {"leiden": {"n_iterations": 1}},
+            {"umap": {"maxiter": 1, "init_pos": "pca"}},
+        ],
     ),
     "markers": ("wide", [*NORMALIZE, markers(), markers(method="wilcoxon", key_added="w")]),
-    "aggregate": ("wide", [{"aggregate": {"by": "part", "func": ["sum", "var"], "path": "sums.h5ad"}}]),
+    "aggregate": (
+        "wide",
+        [{"aggregate": {"by": "part", "func": ["sum", "var"], "path": "sums.h5ad"}}],
+    ),
     "shards": ("many/*", ["qc_metrics", *NORMALIZE]),
 }
 

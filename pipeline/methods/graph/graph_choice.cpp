@@ -83,8 +83,8 @@ Schedule GraphChoice::plan(Plan& plan, int64_t bytes_per_cell) {
         record_key == "neighbors" ? "connectivities" : record_key + "_connectivities";
     key_ = obsp_.value_or(is_named ? std::string(named->strings[0]) : usual);
     const char* option = obsp_ ? "obsp" : "neighbors_key";
-    std::vector<std::string> keys;
-    for (const auto& entry : plan.forecast.obsp_is_made) keys.push_back(entry.first);
+    const auto keys =
+        mapped(plan.forecast.obsp_is_made, [](const auto& entry) { return entry.first; });
     if (plan.forecast.obsp_is_made.contains(key_)) {
       plan.need_obsp(key_);
       plan.reads(option, "obsp/" + key_, obsp_ || neighbors_key_);
