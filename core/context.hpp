@@ -19,7 +19,7 @@ struct Cancelled : std::runtime_error {
 };
 
 // What one run has for itself: its log, its temporary files, its memory, and whether it is to stop.
-// The threads that work for it find it as current(), so that runs in one process share nothing.
+// The threads that work for it find it as current(), so that runs in one process stay apart.
 class Context {
  public:
   // Makes a context the calling thread's while it lives.

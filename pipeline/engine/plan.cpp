@@ -42,10 +42,15 @@ struct AsElement {
   Element operator()(const bool* truth) const { return Element::scalar(*truth); }
   Element operator()(const int64_t* number) const { return Element::scalar(*number); }
   Element operator()(const double* number) const { return Element::scalar(*number); }
-  Element operator()(const void* /*list*/) const {
-    throw std::logic_error("params take single values");
+  Element operator()(std::vector<std::string>* texts) const { return Element::texts(*texts); }
+  template <typename Number>
+  Element operator()(std::vector<Number>* numbers) const {
+    return {Array::of(*numbers)};
   }
-  Element operator()(const Option::Custom& custom) const { return (*this)(&custom); }
+  Element operator()(std::filesystem::path* path) const { return Element::text(path->string()); }
+  Element operator()(const Option::Custom& /*option*/) const {
+    throw std::logic_error("a param for a custom option needs its value");
+  }
 };
 
 }  // namespace

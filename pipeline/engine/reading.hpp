@@ -7,6 +7,7 @@
 
 namespace scpipe {
 
+// None includes the genes that filter_genes has dropped.
 enum class Genes : uint8_t {
   present,
   of_cell,  // with those that only the input's raw has, as a cell's totals take

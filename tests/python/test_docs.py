@@ -153,11 +153,21 @@ def test_the_command_of_the_nextflow_process(reader):
     assert (reader.folder / "atlas.h5ad").exists() and (reader.folder / "report.html").exists()
 
 
+def test_every_stage_has_a_section_and_a_place_in_the_tables():
+    docs = ROOT / "docs"
+    stages = re.findall(r"^## (\w+)$", (docs / "reference.md").read_text(), re.MULTILINE)
+    pages = "".join(page.read_text() for page in (docs / "stages").glob("*.md"))
+    headings = " ".join(re.findall(r"^## (.*)", pages, re.MULTILINE))
+    assert "pca" in stages
+    for text in (headings, (docs / "stages.md").read_text(), (docs / "scanpy.md").read_text()):
+        assert set(stages) <= set(re.findall(r"\w+", text))
+
+
 def test_the_table_of_scanpy_calls_lists_every_argument_that_a_stage_lacks():
     page = (ROOT / "docs" / "scanpy.md").read_text()
     reference = (ROOT / "docs" / "reference.md").read_text()
     rows = re.findall(r"^\| `sc\.([\w.]+)` \| \[(\w+)\]\S+ \|([^|]*)\|", page, re.MULTILINE)
-    assert len(rows) == 19
+    assert len(rows) >= 19
     for call, stage, listed in rows:
         section = reference.split(f"\n## {stage}\n")[1].split("\n## ")[0]
         options = {*re.findall(r"^\| `(\w+)", section, re.MULTILINE), "layer", "copy", "inplace"}

@@ -70,8 +70,8 @@ class CellCycle final : public Stage {
   }
 
  private:
-  score::GeneList s_genes_{"s_genes", true};
-  score::GeneList g2m_genes_{"g2m_genes", true};
+  GeneListOption s_genes_{"s_genes", true};
+  GeneListOption g2m_genes_{"g2m_genes", true};
   score::Scoring scoring_{"score_genes_cell_cycle"};
 };
 

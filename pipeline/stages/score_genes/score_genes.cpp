@@ -31,7 +31,7 @@ class ScoreGenes final : public Stage {
   }
 
  private:
-  score::GeneList genes_{"gene_list", true};
+  GeneListOption genes_{"gene_list", true};
   std::string score_name_ = "score";
   int64_t ctrl_size_ = score::ControlRule().ctrl_size;
   score::Scoring scoring_{"score_genes"};

@@ -50,8 +50,8 @@ class SumGenes final : public Step {
 struct Request {
   std::string stage;
   std::string column;
-  const GeneList& list;
-  const GeneList& pool;
+  const GeneListOption& list;
+  const GeneListOption& pool;
   ControlRule rule;
   const GeneTotals& totals;
 };
@@ -142,10 +142,10 @@ void Scoring::declare(Options& options) {
   values_.declare_use_raw(options);
 }
 
-std::vector<std::filesystem::path> Scoring::inputs(std::vector<const GeneList*> lists) const {
+std::vector<std::filesystem::path> Scoring::inputs(std::vector<const GeneListOption*> lists) const {
   lists.push_back(&pool_);
   std::vector<std::filesystem::path> files;
-  for (const GeneList* list : lists) {
+  for (const GeneListOption* list : lists) {
     if (!list->file().empty()) files.push_back(list->file());
   }
   return files;
@@ -164,7 +164,7 @@ void Scoring::plan(Plan& plan) {
            {.visits = Schedule::Visits::matrix, .ends_pass = true});
 }
 
-void Scoring::add_score(Plan& plan, const GeneList& list, const std::string& column,
+void Scoring::add_score(Plan& plan, const GeneListOption& list, const std::string& column,
                         int64_t ctrl_size) {
   Request request{stage_, column, list, pool_, rule_, *totals_};
   request.rule.ctrl_size = ctrl_size;

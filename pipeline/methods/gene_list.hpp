@@ -7,12 +7,12 @@
 
 #include "pipeline/engine/stage.hpp"
 
-namespace scpipe::score {
+namespace scpipe {
 
 // An option that names genes: a list, or `{file: ..., column: ...}`.
-class GeneList {
+class GeneListOption {
  public:
-  GeneList(std::string option, bool is_required)
+  GeneListOption(std::string option, bool is_required)
       : option_(std::move(option)), is_required_(is_required) {}
 
   Option& declare(Options& options, std::string help);
@@ -41,4 +41,4 @@ class GeneList {
   std::vector<std::string> names_;
 };
 
-}  // namespace scpipe::score
+}  // namespace scpipe

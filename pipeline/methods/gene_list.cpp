@@ -1,4 +1,4 @@
-#include "pipeline/stages/score_genes/gene_list.hpp"
+#include "pipeline/methods/gene_list.hpp"
 
 #include <fmt/ranges.h>
 
@@ -13,7 +13,7 @@
 #include "core/text.hpp"
 #include "io/table_file.hpp"
 
-namespace scpipe::score {
+namespace scpipe {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -110,7 +110,7 @@ std::string why_none_is_found(const Names& names, const Strings& gene_names) {
 
 }  // namespace
 
-Option& GeneList::declare(Options& options, std::string help) {
+Option& GeneListOption::declare(Options& options, std::string help) {
   keys_ = Options(options.folder());
   keys_.add("genes", inline_names_, "The genes' names");
   keys_.add("file", file_, "In place of genes: a file with a name on each line, or a table");
@@ -119,7 +119,7 @@ Option& GeneList::declare(Options& options, std::string help) {
   return is_required_ ? option.required() : option;
 }
 
-void GeneList::plan(Plan& plan) {
+void GeneListOption::plan(Plan& plan) {
   if (file_.empty() ? column_.has_value() : !inline_names_.empty()) {
     return plan.mistake(option_, option_ + " takes either genes, or a file and perhaps its column");
   }
@@ -144,8 +144,8 @@ void GeneList::plan(Plan& plan) {
   }
 }
 
-std::vector<int32_t> GeneList::columns_in(const View& view, const Strings& gene_names,
-                                          const std::string& stage) const {
+std::vector<int32_t> GeneListOption::columns_in(const View& view, const Strings& gene_names,
+                                                const std::string& stage) const {
   const GeneIndex known = index_of(gene_names);
   std::set<std::string_view> seen;
   std::vector<int32_t> columns;
@@ -175,4 +175,4 @@ std::vector<int32_t> GeneList::columns_in(const View& view, const Strings& gene_
   return columns;
 }
 
-}  // namespace scpipe::score
+}  // namespace scpipe
