@@ -1,5 +1,6 @@
 #include "core/text.hpp"
 
+#include "core/error.hpp"
 #include "core/log.hpp"
 
 namespace scpipe {
@@ -42,6 +43,24 @@ bool is_utf8(std::string_view text) {
 std::string plural(int64_t count, std::string_view noun) {
   const char* ending = noun.ends_with('s') ? "es" : "s";
   return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : ending);
+}
+
+std::vector<TextPart> split_placeholders(const std::string& text, const std::string& place) {
+  std::vector<TextPart> parts{{}};
+  bool balanced = true;
+  for (const char letter : text) {
+    if (letter == '{' || letter == '}') {
+      balanced = balanced && parts.back().is_placeholder == (letter == '}');
+      parts.push_back({.is_placeholder = letter == '{'});
+    } else {
+      parts.back().text += letter;
+    }
+  }
+  if (!balanced || parts.back().is_placeholder) {
+    throw UserError("{}: the braces in '{}' don't pair up; write a placeholder as {{name}}", place,
+                    text);
+  }
+  return parts;
 }
 
 }  // namespace scpipe

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace scpipe {
 
@@ -18,5 +19,14 @@ bool is_utf8(std::string_view text);
 
 // "1 pass", "2 passes", "1,200 blocks"
 std::string plural(int64_t count, std::string_view noun);
+
+// A part of a text such as "{shard}_{name}".
+struct TextPart {
+  std::string text;  // of a placeholder, what stands between its braces
+  bool is_placeholder = false;
+};
+
+// A brace without its partner is a UserError that starts with `place`.
+std::vector<TextPart> split_placeholders(const std::string& text, const std::string& place);
 
 }  // namespace scpipe

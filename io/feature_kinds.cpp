@@ -61,6 +61,7 @@ class GenesApart final : public Shard {
   std::string format() const override { return all_->format(); }
   std::vector<std::filesystem::path> files() const override { return all_->files(); }
   int64_t cells() const override { return all_->cells(); }
+  std::shared_ptr<const void> keep_open() override { return all_->keep_open(); }
   Table obs(Range rows) override { return all_->obs(rows); }
   Strings cell_names(Range rows) override { return all_->cell_names(rows); }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }

@@ -125,6 +125,8 @@ class Shard {
   virtual std::shared_ptr<MatrixSource> some_columns(const std::string& key,
                                                      const ColumnNumbers& numbers);
 
+  // While the result is held, calls needn't each open the file.
+  virtual std::shared_ptr<const void> keep_open() { return nullptr; }
   // What the user should hear of, such as features or columns that were left out. Complete once
   // var() and obs() have been called.
   virtual std::vector<std::string> warnings() { return {}; }

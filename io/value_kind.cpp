@@ -198,14 +198,15 @@ std::string_view name_of(ValueKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-Judgement judge_values(const CellValues& cells, double stated_log_of_base) {
+Judgement judge_values(CellValues cells, double stated_log_of_base) {
   Cells fractional, whole;
   for (const std::vector<double>& cell : cells) {
     if (cell.empty()) continue;
-    if (cell[0] < 0) return {.kind = ValueKind::centred};
+    if (std::ranges::min(cell) < 0) return {.kind = ValueKind::centred};
     (std::ranges::all_of(cell, is_whole) ? whole : fractional).emplace_back(cell);
   }
   if (fractional.empty()) return {.is_whole = true};
+  for (std::vector<double>& cell : cells) std::ranges::sort(cell);
   const Judgement found = judge_fractions(fractional, stated_log_of_base);
   if (found.kind == ValueKind::counts) return found;
   // A cell of one gene, or of the median depth, may be whole after normalising too.

@@ -14,7 +14,7 @@ std::string_view name_of(ValueKind kind);
 // No logarithm of counts reaches this.
 constexpr double kLargestLogged = 25;
 
-// For some cells, the values that aren't zero, in ascending order.
+// For some cells, the values that aren't zero.
 using CellValues = std::vector<std::vector<double>>;
 
 struct Judgement {
@@ -34,6 +34,6 @@ struct Judgement {
 
 // Normalising leaves two traces, also under a logarithm: all cells have one total, and a cell's
 // values are whole multiples of its smallest. Bases e, 2 and 10 are tried, and any that is stated.
-Judgement judge_values(const CellValues& cells, double stated_log_of_base = 1);
+Judgement judge_values(CellValues cells, double stated_log_of_base = 1);
 
 }  // namespace scpipe

@@ -104,7 +104,6 @@ CellValues sample_values(MatrixSource& source, int64_t rows, int64_t budget, int
           ? CellScan(sorter->matrix(), wanted).cells(threads)
           : read_cells(source, spread_rows(rows, wanted, can_seek(source) ? kPlaces : 1));
   std::erase(cells, std::vector<double>());
-  for (std::vector<double>& cell : cells) std::ranges::sort(cell);
   return cells;
 }
 
@@ -114,10 +113,8 @@ CellValues fractional_cells(const Block& block) {
   for (uint32_t row = 0; row < block.rows && std::ssize(cells) < kFewestCells; ++row) {
     std::vector<double> cell;
     add(values.slice(block.offsets[row], block.offsets[row + 1] - block.offsets[row]), cell);
-    if (std::ranges::all_of(cell, [](double value) { return value == std::floor(value); }))
-      continue;
-    std::ranges::sort(cell);
-    cells.push_back(std::move(cell));
+    if (std::ranges::any_of(cell, [](double value) { return value != std::floor(value); }))
+      cells.push_back(std::move(cell));
   }
   return cells;
 }

@@ -138,6 +138,7 @@ class H5adShard final : public Shard {
   int64_t cells() const override { return cells_; }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }
   std::string matrix_key() const override { return matrix_key_; }
+  std::shared_ptr<const void> keep_open() override { return tree::needing(path_, open_); }
 
   Table var() override {
     return tree::needing(path_, [&] { return genes(matrix_key_ == "raw" ? "raw/var" : "var"); });

@@ -87,6 +87,15 @@ tree::NodePtr Node::open_file(const std::filesystem::path& path) {
   return root;
 }
 
+tree::Opener Node::opener() const {
+  return [name = path(), last = std::make_shared<std::weak_ptr<const tree::Node>>()] {
+    const auto guard = lock();
+    tree::NodePtr root = last->lock();
+    if (!root) *last = root = open_file(name);
+    return root;
+  };
+}
+
 std::vector<std::string> Node::names() const {
   const auto guard = lock();
   std::vector<std::string> names;

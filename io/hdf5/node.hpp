@@ -24,9 +24,7 @@ class Node final : public tree::Node {
 
   const std::filesystem::path& path() const override { return file_->path; }
   int64_t file_bytes() const override { return file_->size; }
-  tree::Opener opener() const override {
-    return [name = path()] { return open_file(name); };
-  }
+  tree::Opener opener() const override;
   std::vector<std::string> names() const override;
   bool has(const std::string& name) const override;
   bool has_attribute(const char* name) const override;

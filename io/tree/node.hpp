@@ -60,7 +60,7 @@ class OpenArray : public std::enable_shared_from_this<OpenArray> {
 
 class Node;
 using NodePtr = std::shared_ptr<const Node>;
-// Gives a store's root. Unlike a node, it keeps no file open.
+// Gives a store's root. It keeps no file open, but gives the same root while that is held.
 using Opener = std::function<NodePtr()>;
 
 // A group, an array, or a field of an array of records. Any thread may use it.

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
-#include "pipeline/input/placeholders.hpp"
+#include "core/text.hpp"
 
 namespace scpipe {
 namespace {

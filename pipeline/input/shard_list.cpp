@@ -7,10 +7,10 @@
 
 #include "core/columns.hpp"
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "io/files/staging_folder.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/input/glob.hpp"
-#include "pipeline/input/placeholders.hpp"
 
 namespace scpipe {
 namespace {

@@ -99,9 +99,9 @@ Judgement MatrixJudge::look_at(const std::string& key, ShardMatrix& matrix) cons
     matrix.entries = stored_values(*source, shard_.cells());
     matrix.is_empty = matrix.entries == 0;
     if (!is_float(source->stored_type())) return {.is_whole = true};
-    const CellValues cells = sample_values(*source, shard_.cells(), kValues, threads_);
+    CellValues cells = sample_values(*source, shard_.cells(), kValues, threads_);
     matrix.is_empty = cells.empty();
-    const Judgement found = judge_values(cells, log_of_base_);
+    const Judgement found = judge_values(std::move(cells), log_of_base_);
     const bool may_reach_higher =
         found.is_guess && found.kind == ValueKind::logged && matrix.entries > kValues;
     if (!may_reach_higher) return found;

@@ -31,6 +31,7 @@ struct Report {
 // Its `blocks` are still granules.
 Report report_on(const WatchedShard& shard, const InputConfig& config, bool has_peers,
                  ColumnPool& pool) {
+  const auto open = shard->keep_open();
   Report report;
   Table var = shard->var();
   Record record = Record::of(*shard);
