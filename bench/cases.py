@@ -50,24 +50,70 @@ LATER_STAGES: dict[str, list[Stage]] = {
     "map_default_leiden": [*STANDARD, "neighbors", "leiden", "umap"],
 }
 
+TO_PCA = STANDARD[:-1]
+MAP: list[Stage] = ["neighbors", "leiden", "umap"]
+
+
+def cohort(doublets_by: str, **selection: object) -> list[Stage]:
+    scrublet: Stage = {"scrublet": {"batch_key": doublets_by}}
+    return [*PREPARE[:3], scrublet, *with_selection(**selection)[3:-1]]
+
+
+def screen(guides: str, **options: object) -> list[Stage]:
+    test = {"groupby": guides, "reference": "g0", "method": "wilcoxon", **options}
+    return [*PREPARE, {"rank_genes_groups": test}]
+
+
+# What labs run, as further fields of a Case.
+README: dict[str, Any] = {"stages": with_selection(subset=False), "disk_gb": 55}
+KEEP = {"keep_counts": True, "report": "output.html"}
+JOBS: dict[str, dict[str, Any]] = {
+    "sync": {"output": {"sync": True}},
+    "whole": {
+        "stages": [
+            *cohort("batch"),
+            {"harmony": {"key": "batch"}},
+            {"neighbors": {"use_rep": "X_pca_harmony"}},
+            *MAP[1:],
+            {"rank_genes_groups": {"groupby": "leiden", "method": "wilcoxon"}},
+        ],
+        "output": {"report": "output.html"},
+        "disk_gb": 40,
+    },
+    "samples": {
+        "stages": [
+            *cohort("sample", flavor="seurat_v3", batch_key="sample"),
+            {"harmony": {"key": "sample"}},
+        ]
+    },
+    "screen": {"stages": screen("guide"), "x": "none"},
+    "screen_10k": {"stages": screen("guide10k", n_genes=100), "x": "none"},
+    "readme": README | {"output": KEEP},
+    "readme_sync": README | {"output": KEEP | {"sync": True}},
+    "readme_16_files": README
+    | {"form": "shards16", "output": KEEP | {"path": "output.{shard}.h5ad"}, "disk_gb": 70},
+}
+
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    backend: str  # cuda, cpu, or scanpy
+    backend: str  # cuda, cpu, or the module of a peer
     cells: int  # in the input
     genes: int = 28_000
-    form: str = "plain"  # plain, gzip, parquet, or shards (3,000 of them)
+    form: str = "plain"  # plain, gzip, parquet, shardsN for N files, or components for X_pca alone
     links: int = 1  # how many times the input is given
     stages: list[Stage] = field(default_factory=lambda: STANDARD)
     x: str = "unscaled"
+    output: dict[str, Any] = field(default_factory=dict)  # further keys
     resources: dict[str, str] = field(default_factory=dict)
     cores: int | None = None  # all by default
     ranks: int = 1
     repeats: int = 3
     same_bits_as: str | None = None
     added_to: str | None = None  # the case whose time is taken off, for what a stage adds
-    script: str | None = None  # scanpy's side, if not the standard one
+    script: tuple[str, ...] = ()  # a peer's, and what it takes after the input and the output
+    beside: str | None = None  # scpipe's case that a peer's time is divided by
     memory_gb: int = 4  # what the host must have
     disk_gb: int = 3  # for its input and output
 
@@ -76,9 +122,37 @@ SMALL, LARGE = 100_000, 1_000_000
 LIMITS = {"gpu_memory": "4GB", "host_memory": "4GB"}
 BIG: dict[str, Any] = {"cells": LARGE, "memory_gb": 32, "disk_gb": 25}
 
+
+def side_by_side(size: str, work: str, **fields: Any) -> list[Case]:
+    """scpipe on CPUs, and then each peer."""
+    own = f"cpu_{size}_to_{work}"
+    return [
+        Case(own, "cpu", stages=TO_PCA if work == "pca" else [*TO_PCA, *MAP], **fields),
+        *(
+            Case(
+                f"{peer}_{size}_to_{work}",
+                peer,
+                script=(f"{peer}_workload.py", work),
+                beside=own,
+                **fields,
+            )
+            for peer in ("brisc", "crest")
+        ),
+    ]
+
+
 CASES = [
     Case("cpu_100k", "cpu", SMALL, cores=2),
-    Case("scanpy_100k", "scanpy", SMALL, cores=2, repeats=1, memory_gb=10),
+    Case(
+        "scanpy_100k",
+        "scanpy",
+        SMALL,
+        cores=2,
+        repeats=1,
+        memory_gb=10,
+        script=("scanpy_workload.py",),
+        beside="cpu_100k",
+    ),
     Case(
         "cpu_100k_400MB",
         "cpu",
@@ -103,7 +177,7 @@ CASES = [
         "cpu_1m_3000_shards_4_ranks",
         "cpu",
         LARGE,
-        form="shards",
+        form="shards3000",
         ranks=4,
         repeats=1,
         memory_gb=48,
@@ -123,7 +197,7 @@ CASES = [
         cores=2,
         repeats=1,
         memory_gb=16,
-        script="scanpy_later_stages.py",
+        script=("scanpy_later_stages.py",),
     ),
     *(
         Case(
@@ -149,4 +223,26 @@ CASES = [
         memory_gb=100,
         disk_gb=45,
     ),
+    Case(
+        "gpu_100m_stored_pca_map",
+        "cuda",
+        100 * LARGE,
+        form="components",
+        stages=MAP,
+        x="none",
+        output={"path": "none"},
+        repeats=1,
+        memory_gb=100,
+        disk_gb=25,
+    ),
+    *(Case(f"gpu_1m_{name}", "cuda", **BIG | job) for name, job in JOBS.items()),
+    *(
+        Case(f"cpu_100k_{name}", "cpu", SMALL, cores=2, **job | {"disk_gb": 8})
+        for name, job in JOBS.items()
+    ),
+    Case("cpu_100k_3000_shards", "cpu", SMALL, form="shards3000", disk_gb=8),
+    *side_by_side("100k", "pca", cells=SMALL, cores=2),
+    *side_by_side("100k", "map", cells=SMALL, cores=2),
+    *side_by_side("1m", "pca", **BIG),
+    *side_by_side("1m", "map", **BIG),
 ]

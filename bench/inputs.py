@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 # As in Tahoe-100M.
 CELLS_IN_A_PARQUET_FILE, CELLS_IN_A_ROW_GROUP, FIRST_TOKEN = 28_000, 1000, 3
+CELLS_IN_A_SAMPLE, CONTROL_SHARE = 2000, 0.05
 
 
 class Shape(NamedTuple):
@@ -55,6 +56,54 @@ def _write_parquet(source: Path, folder: Path) -> None:
         job.result()
 
 
+def _add_labels(path: Path) -> None:
+    """Samples and guides, which change no count. Guide g0 is the control."""
+    with h5py.File(path, "r+") as file:
+        obs = file["obs"]
+        cells = len(obs["_index"])
+        random = np.random.default_rng(0)
+        labels = {"sample": ("s", np.arange(cells) // CELLS_IN_A_SAMPLE)}
+        for name, guides in (("guide", 1000), ("guide10k", 10_000)):
+            # Dealt in turn, so that a small input leaves no guide with a single cell.
+            codes = 1 + random.permutation(cells) % min(guides - 1, cells // 20)
+            labels[name] = ("g", np.where(random.random(cells) < CONTROL_SHARE, 0, codes))
+        for name, (prefix, codes) in labels.items():
+            if name in obs:
+                continue
+            column = obs.create_group(name)
+            column.attrs.update(_encoding("categorical"), ordered=False)
+            column["codes"] = codes.astype("i4")
+            column["categories"] = _names(prefix, range(codes.max() + 1))
+            obs.attrs["column-order"] = [*obs.attrs["column-order"], name]
+
+
+def _encoding(kind: str) -> dict[str, str]:
+    return {"encoding-type": kind, "encoding-version": "0.2.0"}
+
+
+def _names(prefix: str, numbers: range) -> Any:
+    return np.array([f"{prefix}{number}" for number in numbers], h5py.string_dtype())
+
+
+def _write_components(cells: int, target: Path) -> None:
+    """An h5ad without a matrix, whose X_pca has 24 clouds of distinct cells."""
+    random = np.random.default_rng(0)
+    spread = np.geomspace(3, 0.5, 50, dtype="f4")
+    centres = 3 * spread * random.standard_normal((24, len(spread)), "f4")
+    with h5py.File(target, "w") as file:
+        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        for frame, rows in (("obs", cells), ("var", 0)):
+            group = file.create_group(frame)
+            group.attrs.update({**_encoding("dataframe"), "_index": "_index", "column-order": []})
+            group.create_dataset("_index", (rows,), "S12")
+        points = file.create_dataset("obsm/X_pca", (cells, len(spread)), "f4")
+        for first in range(0, cells, 1 << 20):
+            last = min(cells, first + (1 << 20))
+            noise = random.standard_normal((last - first, len(spread)), "f4")
+            points[first:last] = random.choice(centres, last - first) + spread * noise
+            file["obs/_index"][first:last] = np.arange(first, last).astype("S12")
+
+
 class Inputs:
     """`generator` is a script with --cells, --genes, --plain and --gzip; else scpipe simulates."""
 
@@ -62,7 +111,7 @@ class Inputs:
         self.folder, self.program, self.generator = folder, program, generator
 
     def path(self, shape: Shape, form: str) -> Path:
-        suffix = ".h5ad" if form in ("plain", "gzip") else ""
+        suffix = ".h5ad" if form in ("plain", "gzip", "components") else ""
         return self.folder / f"{shape.cells}x{shape.genes}-{form}{suffix}"
 
     def _simulate(self, shape: Shape, target: Path, *options: str) -> None:
@@ -76,8 +125,10 @@ class Inputs:
             return target
         if form == "parquet":
             _write_parquet(self.make(shape, "plain", forms_to_come), target)
-        elif form == "shards":
-            self._simulate(shape, target, "--shards", "3000")
+        elif form.startswith("shards"):
+            self._simulate(shape, target, "--shards", form.removeprefix("shards"))
+        elif form == "components":
+            _write_components(shape.cells, target)
         elif self.generator is None:
             self._simulate(shape, target, "--compression", "gzip" if form == "gzip" else "none")
         else:  # one call draws the cells for both forms
@@ -86,6 +137,9 @@ class Inputs:
                 if not self.path(shape, each).exists():
                     command += [f"--{each}", str(self.path(shape, each))]
             subprocess.run(command, check=True, stdout=sys.stderr)
+        for each in ("plain", "gzip"):
+            if self.path(shape, each).exists():
+                _add_labels(self.path(shape, each))
         os.sync()  # or the disk would still be busy with it during the timing
         return target
 
@@ -106,7 +160,7 @@ class Inputs:
                     pass
         if form == "parquet":
             return {"paths": f"{path}/cells*.parquet", "genes": f"{path}/genes.parquet"}
-        if form == "shards":
+        if form.startswith("shards"):
             return {"paths": f"{path}/*.h5ad"}
         if links == 1:
             return {"paths": str(path)}

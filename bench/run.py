@@ -46,8 +46,8 @@ class Benchmark:
         ours = sum(path.lstat().st_size for path in self.folder.rglob("*"))
         if case.backend == "cuda" and not machine["gpu"]:
             return "there is no GPU"
-        if case.backend == "scanpy" and not importlib.util.find_spec("scanpy"):
-            return "scanpy is not installed"
+        if case.script and not importlib.util.find_spec(case.backend):
+            return f"{case.backend} is not installed"
         if machine["memory_gb"] < case.memory_gb * self.options.scale:
             return f"it needs {case.memory_gb} GB of memory"
         if shutil.disk_usage(self.folder).free + ours < case.disk_gb * 1e9 * self.options.scale:
@@ -59,16 +59,17 @@ class Benchmark:
 
     def command(self, case: Case) -> list[str | Path]:
         source = self.inputs.setting(self.shape(case), case.form, case.links)
-        if case.backend == "scanpy":
-            script = HERE / case.script if case.script else self.options.peer
-            return [sys.executable, script, "scanpy", source["paths"], self.output]
+        if case.script:
+            name, *arguments = case.script
+            script = self.options.peer if name == "scanpy_workload.py" else HERE / name
+            return [sys.executable, script, case.backend, source["paths"], self.output, *arguments]
         if case.added_to:
             with h5py.File(self.inputs.path(self.shape(case), "plain")) as file:
                 names = file["var/_index"].asstr()[SCORED_GENES]
             (self.folder / "genes.txt").write_text("\n".join(names))
         config = {
             "input": source,
-            "output": {"path": str(self.output), "x": case.x, "sync": False},
+            "output": {"path": str(self.output), "x": case.x, "sync": False, **case.output},
             "resources": {"backend": case.backend, **case.resources},
             "stages": case.stages,
         }
@@ -77,10 +78,16 @@ class Benchmark:
         launcher = mpirun(case.ranks) if case.ranks > 1 else []
         return [*launcher, self.options.program, "run", path, "--log-level", "debug"]
 
+    def remove_outputs(self) -> None:
+        for path in self.folder.glob("output.*"):
+            path.unlink()
+
     def once(self, case: Case, command: list[str | Path]) -> tuple[Timing, dict[str, float]]:
-        self.output.unlink(missing_ok=True)
+        self.remove_outputs()
         timing = timed(command, case.cores)
-        with h5py.File(self.output) as file:
+        if not (written := sorted(self.folder.glob("output*.h5ad"))):
+            return timing, {}
+        with h5py.File(written[0]) as file:
             stages = file.get("uns/scpipe/seconds", file.get("uns/seconds", {}))
             return timing, {name: float(stages[name][()]) for name in stages}
 
@@ -101,6 +108,7 @@ class Benchmark:
             "median_seconds": round(statistics.median(run[0].seconds for run in runs), 3),
             "seconds": [round(run[0].seconds, 3) for run in runs],
             "peak_host_gb": round(max(run[0].peak_host_gb for run in runs), 3),
+            "output_gb": sum(path.stat().st_size for path in self.folder.glob("output.*")) / 1e9,
             "stage_seconds": {name: round(seconds, 3) for name, seconds in stages.items()},
             "log": runs[-1][0].log.splitlines(),
         }
@@ -110,13 +118,16 @@ class Benchmark:
         if case.added_to in self.report["cases"]:
             without = self.report["cases"][case.added_to]["median_seconds"]
             figures["added_seconds"] = round(figures["median_seconds"] - without, 3)
+        if case.beside in self.report["cases"]:
+            own = self.report["cases"][case.beside]["median_seconds"]
+            figures["times_as_long"] = round(figures["median_seconds"] / own, 2)
         if compared:
             figures["digest"] = digest(self.output)
         if case.same_bits_as in self.report["cases"]:
             figures["same_bits"] = (
                 figures["digest"] == self.report["cases"][case.same_bits_as]["digest"]
             )
-        self.output.unlink()
+        self.remove_outputs()
         return figures
 
     def bare_rates(self, case: Case) -> dict[str, Any]:
@@ -158,6 +169,7 @@ class Benchmark:
             shown = (
                 "median_seconds",
                 "added_seconds",
+                "times_as_long",
                 "compute_seconds",
                 "peak_host_gb",
                 "peak_gpu_gb",

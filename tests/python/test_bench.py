@@ -8,18 +8,29 @@ import sys
 from support.launch import PROGRAM, ROOT, mpirun
 
 
-def test_the_benchmark_writes_its_figures(tmp_path):
+def benchmark(tmp_path, cases):
     path = tmp_path / "figures.json"
-    cases = ["cpu_100k", "cpu_100k_400MB", "gpu_100k_no_x"]
     options = ["--scale", "0.01", "--json", path, "--folder", tmp_path, "--program", PROGRAM]
     search = os.pathsep.join([os.path.dirname(mpirun(1)[0]), os.environ["PATH"]])
     command = [sys.executable, ROOT / "bench" / "run.py", *cases, *options]
     subprocess.run(command, check=True, env=os.environ | {"PATH": search})
+    return json.loads(path.read_text())
 
-    report = json.loads(path.read_text())
+
+def test_the_benchmark_writes_its_figures(tmp_path):
+    cases = ["cpu_100k", "cpu_100k_400MB", "gpu_100k_no_x"]
+    report = benchmark(tmp_path, cases)
     assert sorted([*report["cases"], *report["skipped"]]) == cases
     limited = report["cases"]["cpu_100k_400MB"]
     assert limited["cells"] == 1000
     assert limited["same_bits"] is True
     assert 0 < limited["stage_seconds"]["pca"] < limited["median_seconds"]
     assert min(report["bare"][f"{what}_gb_per_s"] for what in ("read", "write", "all_reduce")) > 0
+
+
+def test_the_labs_jobs_run_on_the_benchmarks_own_input(tmp_path):
+    jobs = {"samples": "harmony", "screen": "rank_genes_groups", "readme_16_files": "kmeans"}
+    report = benchmark(tmp_path, [f"cpu_100k_{job}" for job in jobs])
+    for job, last_stage in jobs.items():
+        figures = report["cases"][f"cpu_100k_{job}"]
+        assert last_stage in figures["stage_seconds"] and figures["output_gb"] > 0
