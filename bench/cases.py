@@ -1,6 +1,6 @@
 """What the benchmark runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Stage = str | dict[str, dict[str, Any]]
@@ -237,7 +237,7 @@ CASES = [
     ),
     *(Case(f"gpu_1m_{name}", "cuda", **BIG | job) for name, job in JOBS.items()),
     *(
-        Case(f"cpu_100k_{name}", "cpu", SMALL, cores=2, **job | {"disk_gb": 8})
+        replace(Case(f"cpu_100k_{name}", "cpu", SMALL, cores=2, **job), disk_gb=8)
         for name, job in JOBS.items()
     ),
     Case("cpu_100k_3000_shards", "cpu", SMALL, form="shards3000", disk_gb=8),
