@@ -109,11 +109,10 @@ Outcome outcome_of(const Sample& sample, std::span<const double> scores, size_t 
   double threshold =
       settings.threshold ? *settings.threshold : valley_of(of_doublets).value_or(NAN);
   // Few cells have few distinct scores, and the gaps between those pass for the valley.
-  if (!settings.threshold &&
-      sample.cells<kFewestCellsForValley&& static_cast<double>(count_above(threshold))> 2 *
-          settings.expected_doublet_rate * static_cast<double>(sample.cells)) {
+  const bool is_small = sample.cells < kFewestCellsForValley;
+  const double expected = settings.expected_doublet_rate * static_cast<double>(sample.cells);
+  if (!settings.threshold && is_small && static_cast<double>(count_above(threshold)) > 2 * expected)
     threshold = std::max(threshold, kUsualThreshold);
-  }
   const auto kept = of_doublets.first(std::min(
       of_doublets.size(), std::max(kEnoughForAHistogram, kMostDoubletsInUns / sample_count)));
   return {
