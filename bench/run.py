@@ -78,14 +78,19 @@ class Benchmark:
         launcher = mpirun(case.ranks) if case.ranks > 1 else []
         return [*launcher, self.options.program, "run", path, "--log-level", "debug"]
 
+    def outputs(self) -> list[Path]:
+        """Only what a case writes, since --folder may hold other files."""
+        patterns = ("output.h5ad", "output.shard-*.h5ad", "output.html")
+        return [path for pattern in patterns for path in sorted(self.folder.glob(pattern))]
+
     def remove_outputs(self) -> None:
-        for path in self.folder.glob("output.*"):
+        for path in self.outputs():
             path.unlink()
 
     def once(self, case: Case, command: list[str | Path]) -> tuple[Timing, dict[str, float]]:
         self.remove_outputs()
         timing = timed(command, case.cores)
-        if not (written := sorted(self.folder.glob("output*.h5ad"))):
+        if not (written := self.outputs()):
             return timing, {}
         with h5py.File(written[0]) as file:
             stages = file.get("uns/scpipe/seconds", file.get("uns/seconds", {}))
@@ -108,7 +113,7 @@ class Benchmark:
             "median_seconds": round(statistics.median(run[0].seconds for run in runs), 3),
             "seconds": [round(run[0].seconds, 3) for run in runs],
             "peak_host_gb": round(max(run[0].peak_host_gb for run in runs), 3),
-            "output_gb": sum(path.stat().st_size for path in self.folder.glob("output.*")) / 1e9,
+            "output_gb": sum(path.stat().st_size for path in self.outputs()) / 1e9,
             "stage_seconds": {name: round(seconds, 3) for name, seconds in stages.items()},
             "log": runs[-1][0].log.splitlines(),
         }
