@@ -9,6 +9,9 @@ scpipe_compile_by_folder(scpipe_kernels)
 set_source_files_properties(${cpu_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
+set_source_files_properties(neighbors/cpu_screen.cpp PROPERTIES
+  COMPILE_OPTIONS "-ffp-contract=fast;$<$<CONFIG:Release>:-O3>")
+
 if(SCPIPE_CUDA)
   include(CheckLanguage)
   check_language(CUDA)

@@ -1,7 +1,7 @@
-// The screen of kernels/neighbors/tiles.hpp: 6 queries by 16 points at a time, in registers.
-#include <array>
-#include <bit>
-#include <vector>
+// Measures a query's candidates, and keeps the nearest.
+
+#include <algorithm>
+#include <cstring>
 
 #include "core/parallel.hpp"
 #include "core/range.hpp"
@@ -11,100 +11,89 @@
 namespace scpipe::neighbors {
 namespace {
 
-constexpr size_t kLanes = 8;
-constexpr size_t kVectors = 2;
-constexpr size_t kGroup = 6;
-using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
-using Flags = int32_t __attribute__((vector_size(kLanes * sizeof(int32_t))));
+using Eight = float __attribute__((vector_size(kPartialSums * sizeof(float))));
 
-// A tile's queries, filled up to whole groups with ones that no point passes.
-struct TileQueries {
-  TileQueries(const SearchTiles& job, const Tile& tile)
-      : groups(divide_up<size_t>(tile.queries, kGroup)),
-        factors(groups * job.panels.dims * kGroup),
-        bars(groups * kGroup, -INFINITY) {
-    const size_t dims = job.panels.dims;
-    for (uint32_t place = 0; place < tile.queries; ++place) {
-      const uint32_t query = job.query(tile, place);
-      const float* row = job.queries.row(query, job.panels.dims);
-      float* to = &factors[place / kGroup * dims * kGroup + place % kGroup];
-      for (size_t dim = 0; dim < dims; ++dim) {
-        to[dim * kGroup] = score_factor(row[dim], job.panels.centre[dim]);
-      }
-      bars[place] = job.queries.bar(query);
-    }
+// Turns positions into keys, as squared_distance() does. There are at least eight dimensions.
+SCPIPE_VECTORISED void measure(const Space& space, const float* row, uint64_t* keys, size_t count) {
+  const int32_t last = space.dims - kPartialSums;
+  Eight is_new;  // among the last eight
+  for (int32_t i = 0; i < kPartialSums; ++i) {
+    is_new[i] = last + i >= (space.dims - 1) / kPartialSums * kPartialSums ? 1 : 0;
   }
-
-  size_t groups;
-  std::vector<float> factors;  // groups x dims x kGroup
-  std::vector<float> bars;
-};
-
-// Sets bit (query * kVectors + vector) of a lane where that pair passes.
-void screen(const float* columns, size_t dims, const float* factors, const float* bars,
-            Flags& passed) {
-  Floats scores[kGroup][kVectors];  // std::array would drop the vector attribute
-  Floats points[kVectors];
-  const auto load_row = [&](size_t row) {
-#pragma GCC unroll 2
-    for (size_t j = 0; j < kVectors; ++j) {
-      std::memcpy(&points[j], columns + row * kPanelWidth + j * kLanes, sizeof(Floats));
+  for (size_t i = 0; i < count; ++i) {
+    const float* other = space.row(keys[i]);
+    Eight sums{}, own, theirs;
+    for (int32_t first = 0; first < last; first += kPartialSums) {
+      std::memcpy(&own, row + first, sizeof(Eight));
+      std::memcpy(&theirs, other + first, sizeof(Eight));
+      sums += (own - theirs) * (own - theirs);
     }
-  };
-  load_row(dims);
-#pragma GCC unroll 12
-  for (size_t i = 0; i < kGroup * kVectors; ++i) {
-    scores[i / kVectors][i % kVectors] = points[i % kVectors];
-  }
-  for (size_t dim = 0; dim < dims; ++dim) {
-    load_row(dim);
-#pragma GCC unroll 12
-    for (size_t i = 0; i < kGroup * kVectors; ++i) {
-      scores[i / kVectors][i % kVectors] +=
-          points[i % kVectors] * factors[dim * kGroup + i / kVectors];
-    }
-  }
-  passed = Flags{};
-#pragma GCC unroll 12
-  for (size_t i = 0; i < kGroup * kVectors; ++i) {
-    passed |= (scores[i / kVectors][i % kVectors] <= bars[i / kVectors]) & (1 << i);
+    std::memcpy(&own, row + last, sizeof(Eight));
+    std::memcpy(&theirs, other + last, sizeof(Eight));
+    sums += (own - theirs) * (own - theirs) * is_new;
+    sums += __builtin_shufflevector(sums, sums, 4, 5, 6, 7, 0, 1, 2, 3);
+    sums += __builtin_shufflevector(sums, sums, 2, 3, 0, 1, 6, 7, 4, 5);
+    keys[i] = key_of(sums[0] + sums[1], position_of(keys[i]));
   }
 }
 
-SCPIPE_VECTORISED void search_tile(const SearchTiles& job, const Tile& tile, TileQueries& own) {
-  const size_t dims = job.panels.dims;
-  const size_t end = size_t{tile.first_panel + tile.panels} * kPanelWidth;
-  for (size_t slot = size_t{tile.first_panel} * kPanelWidth; slot < end;
-       slot += kVectors * kLanes) {
-    if (job.panels.positions[slot] == kNoPoint) continue;  // the rest of its panel is empty too
-    for (size_t first = 0; first < own.groups * kGroup; first += kGroup) {
-      Flags passed;
-      screen(job.panels.column(slot), dims, &own.factors[first * dims], &own.bars[first], passed);
-      std::array<uint64_t, kLanes / 2> words;  // two lanes each
-      std::memcpy(words.data(), &passed, sizeof(passed));
-      if ((words[0] | words[1] | words[2] | words[3]) == 0) continue;
-      for (size_t half = 0; half < 2; ++half) {
-        // Each 16 bits are one lane's.
-        for (uint64_t bits = words[2 * half] | words[2 * half + 1] << 16; bits != 0;
-             bits &= bits - 1) {
-          const size_t bit = std::countr_zero(bits);
-          const size_t lane = 4 * half + bit / 32 + bit / 16 % 2 * 2;
-          const size_t place = first + bit % 16 / kVectors;
-          const uint32_t query = job.query(tile, static_cast<uint32_t>(place));
-          offer(job.panels, slot + bit % kVectors * kLanes + lane, job.queries, query);
-          own.bars[place] = job.queries.bar(query);
-        }
-      }
+// As std::nth_element for distinct keys, without a branch that depends on one of them.
+void place_nth(uint64_t* begin, const uint64_t* nth, uint64_t* end) {
+  while (end - begin > 1) {
+    std::swap(begin[(end - begin) / 2], end[-1]);
+    const uint64_t pivot = end[-1];
+    uint64_t* larger = begin;
+    for (uint64_t* next = begin; next < end - 1; ++next) {
+      const uint64_t key = *next;
+      *next = *larger;
+      *larger = key;
+      larger += key < pivot ? 1 : 0;
+    }
+    std::swap(*larger, end[-1]);
+    if (larger == nth) return;
+    if (larger < nth) {
+      begin = larger + 1;
+    } else {
+      end = larger;
     }
   }
 }
 
 }  // namespace
 
-void SearchTiles::on_cpu(int threads) const {
-  parallel_for(count, threads, [&](size_t index, int) {
-    TileQueries own(*this, tiles[index]);
-    search_tile(*this, tiles[index], own);
+void keep_nearest(const Panels& panels, const Queries& queries, size_t query, uint32_t count) {
+  const Space& space = panels.space;
+  const float* row = queries.row(query, space.dims);
+  uint64_t* keys = queries.best(query);
+  const uint32_t first = queries.measured(query);
+  if (first == count) return;
+  constexpr int32_t kCacheLine = 16;
+  for (uint32_t i = first; i < count; ++i) {
+    keys[i] = panels.positions[keys[i]];
+    const float* other = space.row(keys[i]);
+    for (int32_t dim = 0; dim < std::min(space.dims, 4 * kCacheLine); dim += kCacheLine) {
+      __builtin_prefetch(other + dim);
+    }
+  }
+  if (space.dims >= kPartialSums) measure(space, row, keys + first, count - first);
+  for (uint32_t i = first; i < count && space.dims < kPartialSums; ++i) {
+    keys[i] = key_of(squared_distance(row, space.row(keys[i]), space.dims), position_of(keys[i]));
+  }
+  if (queries.k == 1) {
+    keys[0] = *std::min_element(keys, keys + count);
+  } else {
+    place_nth(keys, keys + queries.k - 1, keys + count);
+  }
+  queries.worst[query] = square_of(keys[queries.k - 1]);
+}
+
+void FinishQueries::on_cpu(int threads) const {
+  parallel_for(divide_up<size_t>(count, kCpuTileQueries), threads, [&](size_t part, int) {
+    const size_t end = std::min<size_t>(count, (part + 1) * kCpuTileQueries);
+    for (size_t query = part * kCpuTileQueries; query < end; ++query) {
+      keep_nearest(panels, queries, query, queries.counts[query]);
+      if (sorts) std::sort(queries.best(query), queries.best(query) + queries.k);
+    }
   });
 }
 

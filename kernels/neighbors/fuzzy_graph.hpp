@@ -5,24 +5,47 @@
 // From each cell's nearest others to UMAP's symmetric graph (McInnes, Healy and Melville 2018).
 namespace scpipe::neighbors {
 
-// For each query, whose k best are sorted: writes the k - 1 others in its cell's row.
+// For each finished query, whose keys are sorted: writes the k - 1 others in its cell's row. Their
+// distances are taken again in doubles and rounded once, since UMAP's weights magnify the last bit.
 struct RecordNeighbors {
   Queries queries;
+  int32_t dims;
   uint32_t first_cell;
   bool is_cosine;  // between unit vectors, that distance is half the squared one
   int32_t* targets;
   float* distances;
 
+  SCPIPE_SHARED float distance(const float* row, const float* other) const {
+    const auto square = [=](int32_t dim) {
+      const double difference = static_cast<double>(row[dim]) - other[dim];
+      return difference * difference;
+    };
+    double sums[4] = {};  // device code can't index a std::array
+    int32_t dim = 0;
+    for (; dim + 4 <= dims; dim += 4) {
+      for (int32_t i = 0; i < 4; ++i) sums[i] += square(dim + i);
+    }
+    for (; dim < dims; ++dim) sums[0] += square(dim);
+    const double sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return static_cast<float>(is_cosine ? sum / 2 : ::sqrt(sum));
+  }
+
   SCPIPE_SHARED void operator()(size_t query) const {
     const uint32_t cell = queries.positions[query];
-    const uint64_t* key = queries.best + query * queries.k;
+    const uint64_t* key = queries.best(query);
     const size_t others = queries.k - 1;
     const size_t first = (cell - first_cell) * others;
-    for (size_t i = first; i < first + others; ++i, ++key) {
+    for (size_t end = first; end < first + others; ++end, ++key) {
       if (position_of(*key) == cell) ++key;  // among its own copies, it need not come first
-      const float distance = distance_of(*key);
-      targets[i] = static_cast<int32_t>(position_of(*key));
-      distances[i] = is_cosine ? distance * distance / 2 : distance;
+      const float found =
+          distance(queries.row(query, dims), queries.rows + size_t{position_of(*key)} * dims);
+      size_t place = end;
+      for (; place > first && distances[place - 1] > found; --place) {
+        targets[place] = targets[place - 1];
+        distances[place] = distances[place - 1];
+      }
+      targets[place] = static_cast<int32_t>(position_of(*key));
+      distances[place] = found;
     }
   }
 };
@@ -100,8 +123,41 @@ struct PlaceEdges {
   }
 };
 
-// For each row: sorts it, which undoes the chance in PlaceEdges, and joins the two directions of an
-// edge as a + b - ab.
+// A longer row is too much for one thread to sort. The first copies of a repeated cell have such.
+constexpr int64_t kMostEntriesForAThread = 2048;
+
+// For each row: lists where it begins and ends, if it is that long.
+struct ListHubs {
+  const int64_t* ends;
+  int64_t* count;
+  int64_t* bounds;
+
+  SCPIPE_SHARED void operator()(size_t row) const {
+    const int64_t begin = row == 0 ? 0 : ends[row - 1];
+    if (ends[row] - begin <= kMostEntriesForAThread) return;
+    const int64_t place = atomic::add(count, 2);
+    bounds[place] = begin;
+    bounds[place + 1] = ends[row];
+  }
+};
+
+SCPIPE_SHARED void shell_sort(uint64_t* entries, int64_t size) {
+  int64_t gap = 1;
+  while (gap < size / 9) gap = 3 * gap + 1;
+  for (; gap > 0; gap /= 3) {
+    for (int64_t next = gap; next < size; ++next) {
+      const uint64_t entry = entries[next];
+      int64_t place = next;
+      for (; place >= gap && entries[place - gap] > entry; place -= gap) {
+        entries[place] = entries[place - gap];
+      }
+      entries[place] = entry;
+    }
+  }
+}
+
+// For each row: sorts it unless it is a hub's, which undoes the chance in PlaceEdges, and joins the
+// two directions of an edge as a + b - ab.
 struct UniteEdges {
   const int64_t* ends;
   uint64_t* entries;
@@ -111,8 +167,7 @@ struct UniteEdges {
     const int64_t begin = row == 0 ? 0 : ends[row - 1];
     const int64_t size = ends[row] - begin;
     uint64_t* own = entries + begin;
-    make_heap(own, size);
-    sort_heap(own, size);
+    if (size <= kMostEntriesForAThread) shell_sort(own, size);
     int64_t length = 0;
     for (int64_t i = 0; i < size; ++i) {
       uint64_t entry = own[i];

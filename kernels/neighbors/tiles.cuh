@@ -1,154 +1,241 @@
 #pragma once
 
-#include "kernels/neighbors/tiles.hpp"
+#include <cuda_fp16.h>
 
-// The screen of kernels/neighbors/tiles.hpp. A block takes a tile, and meets 128 points at a time;
-// each thread has 8 queries by 8 points in registers. Pairs that pass are marked in shared memory,
-// and then one thread for each query measures them, so heaps need no locks.
+#include "kernels/neighbors/candidates.cuh"
+
+// The screen of kernels/neighbors/tiles.hpp, in float16 on the tensor cores. A warp takes a tile
+// alone. Its queries stay in registers, and it meets a panel at a time straight from the cache.
+//
+// A product doesn't care for the order of its terms. So a lane takes eight neighbouring dimensions
+// of every 32, of both points and queries, and a panel lies in memory as the lanes load it.
 namespace scpipe::cuda {
 
-constexpr unsigned kTileThreads = 256;
-constexpr unsigned kStepPanels = 4;
-constexpr unsigned kStepPoints = kStepPanels * neighbors::kPanelWidth;
-// A thread has four neighbouring queries, or points, in each half of the 128.
-constexpr unsigned kHalfSide = 64;
-// So many dimensions are in shared memory at a time. Queries that fit are loaded only once.
-constexpr int kPointDims = 20;
-constexpr int kQueryDims = 3 * kPointDims;
-static_assert(neighbors::kTileQueries == 2 * kHalfSide && kStepPoints == 2 * kHalfSide);
+constexpr int kChunkDims = 32;
+constexpr int kLaneDims = 8;
+// A lane has one in eight of the queries.
+constexpr int kOwnQueries = neighbors::kGpuTileQueries / 8;
+constexpr float kNoBar = 1e30F;
 
-struct TileMemory {
-  float4 factors[kQueryDims][neighbors::kTileQueries / 4];
-  float4 points[kPointDims][kStepPoints / 4];
-  float bars[neighbors::kTileQueries];
-  unsigned passed[kStepPanels][neighbors::kTileQueries];  // a bit for each slot of the panel
+// Each factor loses up to 2^-11, and the tensor cores truncate their sums.
+__device__ inline float half_rounding(int32_t dims) {
+  return 0x1.1p-10F + 2 * neighbors::rounding(dims);
+}
+
+__device__ inline float centred(const neighbors::Space& space, const float* row, int dim) {
+  return (__ldg(row + dim) - __ldg(space.centre + dim)) * space.scale;
+}
+
+// For each slot. Its coordinates are followed by two terms of its squared length, rounded down.
+struct FillSlot {
+  neighbors::Panels panels;
+
+  __device__ void operator()(size_t slot) const {
+    const neighbors::Space& space = panels.space;
+    const int chunks = neighbors::Panels::chunks(space.dims);
+    const uint32_t position = panels.positions[slot];
+    const bool is_empty = position == neighbors::kNoPoint;
+    auto* first = reinterpret_cast<__half*>(panels.values) +
+                  (slot / neighbors::kPanelWidth * chunks * neighbors::kPanelWidth +
+                   slot % neighbors::kPanelWidth) *
+                      kChunkDims;
+    const auto at = [&](int dim) -> __half& {
+      return first[dim / kChunkDims * neighbors::kPanelWidth * kChunkDims + dim % kChunkDims];
+    };
+    float square = 0;
+    for (int dim = 0; dim < chunks * kChunkDims; ++dim) {
+      const float value =
+          is_empty || dim >= space.dims ? 0 : centred(space, space.row(position), dim);
+      square += value * value;
+      at(dim) = __float2half_rn(value);
+    }
+    square *= 1 - half_rounding(space.dims);
+    const __half upper = __float2half_rd(square);
+    at(space.dims) = is_empty ? __float2half_rn(INFINITY) : upper;
+    at(space.dims + 1) = __float2half_rd(square - __half2float(upper));
+  }
 };
 
-// Which of the 128 is the i-th of a thread's eight.
-__device__ inline unsigned own_place(unsigned thread, unsigned i) {
-  return i / 4 * kHalfSide + thread * 4 + i % 4;
-}
-
-__device__ inline void unpack(float4 low, float4 high, float (&to)[8]) {
-  to[0] = low.x, to[1] = low.y, to[2] = low.z, to[3] = low.w;
-  to[4] = high.x, to[5] = high.y, to[6] = high.z, to[7] = high.w;
-}
-
-// Points 4 `four` to 4 `four` + 3 of the step at panel `first`, in one row of their panel.
-__device__ inline float4 load_four(const neighbors::Panels& panels, const neighbors::Tile& tile,
-                                   uint32_t first, unsigned four, int row, float absent) {
-  constexpr unsigned kFours = neighbors::kPanelWidth / 4;
-  const uint32_t panel = first + four / kFours;
-  if (panel >= tile.panels) return make_float4(absent, absent, absent, absent);
-  const auto* rows = reinterpret_cast<const float4*>(panels.panel(tile.first_panel + panel));
-  return rows[static_cast<size_t>(row) * kFours + four % kFours];
-}
-
-__device__ inline void load_factors(const neighbors::SearchTiles& job, const neighbors::Tile& tile,
-                                    int first_dim, TileMemory& shared) {
-  constexpr int kDimsAtOnce = kTileThreads / neighbors::kTileQueries;
-  const unsigned place = threadIdx.x % neighbors::kTileQueries;
-  const float* row =
-      place < tile.queries ? job.queries.row(job.query(tile, place), job.panels.dims) : nullptr;
-  for (auto i = static_cast<int>(threadIdx.x / neighbors::kTileQueries);
-       i < kQueryDims && first_dim + i < job.panels.dims; i += kDimsAtOnce) {
-    const int dim = first_dim + i;
-    reinterpret_cast<float*>(shared.factors[i])[place] =
-        row == nullptr ? 0 : neighbors::score_factor(row[dim], job.panels.centre[dim]);
-  }
-}
-
-// Scores the step at panel `first`, and marks the pairs that pass. Returns whether this thread
-// marked any.
-__device__ inline bool screen(const neighbors::SearchTiles& job, const neighbors::Tile& tile,
-                              uint32_t first, TileMemory& shared) {
-  constexpr unsigned kFours = kStepPoints / 4;
-  constexpr unsigned kHalf = kHalfSide / 4;
-  const unsigned across = threadIdx.x % kHalf;  // picks its points
-  const unsigned down = threadIdx.x / kHalf;    // and its queries
-  const int dims = job.panels.dims;
-
-  float scores[8][8];
+// The lane's eight factors of a chunk. Adds their coordinates' squares to `square`.
+__device__ inline uint4 factors_of(const neighbors::Space& space, const float* row, int chunk,
+                                   float& square) {
+  float factors[kLaneDims];
 #pragma unroll
-  for (auto& of_query : scores) {
-    unpack(load_four(job.panels, tile, first, across, dims, INFINITY),
-           load_four(job.panels, tile, first, kHalf + across, dims, INFINITY), of_query);
+  for (int i = 0; i < kLaneDims; ++i) {
+    const int dim = chunk * kChunkDims + lane_index() % 4 * kLaneDims + i;
+    const float value = dim < space.dims ? centred(space, row, dim) : 0;
+    square += value * value;
+    factors[i] = dim == space.dims || dim == space.dims + 1 ? 1 : -2 * value;
   }
-  for (int first_dim = 0; first_dim < dims; first_dim += kPointDims) {
-    const int here = min(kPointDims, dims - first_dim);
-    const int first_factor = first_dim % kQueryDims;
-    if (first_dim > 0) __syncthreads();  // the caller's barrier comes before the first
-    if (first_factor == 0 && (first == 0 || dims > kQueryDims)) {
-      load_factors(job, tile, first_dim, shared);
-    }
-    for (auto i = static_cast<int>(threadIdx.x / kFours); i < here; i += kTileThreads / kFours) {
-      shared.points[i][threadIdx.x % kFours] =
-          load_four(job.panels, tile, first, threadIdx.x % kFours, first_dim + i, 0);
-    }
-    __syncthreads();
-#pragma unroll 2
-    for (int dim = 0; dim < here; ++dim) {
-      float factors[8], points[8];
-      unpack(shared.factors[first_factor + dim][down],
-             shared.factors[first_factor + dim][kHalf + down], factors);
-      unpack(shared.points[dim][across], shared.points[dim][kHalf + across], points);
+  const auto pair = [&](int i) {
+    return same_bits<uint32_t>(__floats2half2_rn(factors[i], factors[i + 1]));
+  };
+  return {pair(0), pair(2), pair(4), pair(6)};
+}
+
+// Adds 16 dimensions to the scores of 16 queries and 8 points. The lane has two of each.
+__device__ inline void multiply(float (&scores)[4], uint2 query, uint2 next_query, uint2 point) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(scores[0]), "+f"(scores[1]), "+f"(scores[2]), "+f"(scores[3])
+      : "r"(query.x), "r"(next_query.x), "r"(query.y), "r"(next_query.y), "r"(point.x),
+        "r"(point.y));
+#else
+  const auto eight = [&](uint32_t factors, uint32_t next_factors, uint32_t coordinates) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(scores[0]), "+f"(scores[1]), "+f"(scores[2]), "+f"(scores[3])
+        : "r"(factors), "r"(next_factors), "r"(coordinates));
+  };
+  eight(query.x, next_query.x, point.x);
+  eight(query.y, next_query.y, point.y);
+#endif
+}
+
+// For each place of a warp's tile.
+struct TileMemory {
+  uint32_t queries[neighbors::kGpuTileQueries];
+  uint32_t counts[neighbors::kGpuTileQueries];
+  float offsets[neighbors::kGpuTileQueries];
+  float bars[neighbors::kGpuTileQueries];
+};
+
+// kChunks is 0 for more dimensions than the registers hold. Factors are then made for each panel.
+template <int kChunks>
+__global__ void __launch_bounds__(kSearchThreads, 3)
+    search_tiles(const __grid_constant__ neighbors::SearchTiles job) {
+  __shared__ TileMemory of_warps[kSearchWarps];
+  TileMemory& shared = of_warps[threadIdx.x / kWarp];
+  const size_t index = size_t{blockIdx.x} * kSearchWarps + threadIdx.x / kWarp;
+  if (index >= job.count) return;
+  const neighbors::Tile tile = job.tiles[index];
+  const neighbors::Space& space = job.panels.space;
+  const int chunks = kChunks > 0 ? kChunks : neighbors::Panels::chunks(space.dims);
+  const auto place_of = [](int own) { return static_cast<uint32_t>(8 * own + lane_index() / 4); };
+  const auto row_of = [&](int own) {
+    return job.queries.row(shared.queries[place_of(own)], space.dims);
+  };
+  // The last term is for coordinates that float16 can't tell from zero.
+  const auto set_bar = [&](uint32_t place, float worst) {
+    const float reach =
+        worst * space.scale * space.scale * (1 + 4 * neighbors::rounding(space.dims));
+    shared.bars[place] =
+        fminf(reach - shared.offsets[place] + static_cast<float>(space.dims) * 0x1p-30F, kNoBar);
+  };
+
+  // Spare places repeat the last query, behind a bar that no point passes.
+  for (uint32_t place = lane_index(); place < neighbors::kGpuTileQueries; place += kWarp) {
+    shared.queries[place] = job.query(tile, min(place, tile.queries - 1));
+    shared.counts[place] = place < tile.queries ? job.queries.counts[shared.queries[place]] : 0;
+  }
+  __syncwarp();
+  constexpr int kHeld = kChunks > 0 ? kChunks : 1;
+  uint4 factors[kHeld][kOwnQueries];
 #pragma unroll
-      for (unsigned i = 0; i < 64; ++i) {
-        scores[i / 8][i % 8] = fmaf(factors[i / 8], points[i % 8], scores[i / 8][i % 8]);
+  for (int own = 0; own < kOwnQueries; ++own) {
+    float square = 0;
+#pragma unroll kHeld
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      factors[chunk % kHeld][own] = factors_of(space, row_of(own), chunk, square);
+    }
+    square += __shfl_xor_sync(kAllLanes, square, 1);
+    square += __shfl_xor_sync(kAllLanes, square, 2);
+    if (lane_index() % 4 == 0)
+      shared.offsets[place_of(own)] = square * (1 - half_rounding(space.dims));
+  }
+  __syncwarp();
+  for (uint32_t place = lane_index(); place < neighbors::kGpuTileQueries; place += kWarp) {
+    set_bar(place, job.queries.worst[shared.queries[place]]);
+    if (place >= tile.queries) shared.bars[place] = -kNoBar;
+  }
+  __syncwarp();
+
+  // A chunk of a panel is two loads, of eight points each.
+  const uint4* next = reinterpret_cast<const uint4*>(job.panels.values) +
+                      size_t{tile.first_panel} * chunks * 2 * kWarp + lane_index();
+  for (uint32_t panel = 0; panel < tile.panels;) {
+    float starts[kOwnQueries];
+#pragma unroll
+    for (int own = 0; own < kOwnQueries; ++own) starts[own] = -shared.bars[place_of(own)];
+    uint4 points[kHeld][2];
+    const auto load = [&](int chunk, const uint4* from) {
+      points[chunk % kHeld][0] = __ldg(from + chunk * 2 * kWarp);
+      points[chunk % kHeld][1] = __ldg(from + chunk * 2 * kWarp + kWarp);
+    };
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; ++chunk) load(chunk, next);
+
+    for (bool is_full = false; !is_full && panel < tile.panels; ++panel) {
+      // A pair passes if its score, which starts from the bar, is negative.
+      float scores[kOwnQueries / 2][2][4];
+#pragma unroll
+      for (int i = 0; i < 4 * kOwnQueries; ++i)
+        scores[i / 8][i / 2 % 2][i / 4 % 2 * 2 + i % 2] = starts[i / 4];
+      const uint4* ahead = panel + 1 < tile.panels ? next + chunks * 2 * kWarp : next;
+#pragma unroll kHeld
+      for (int chunk = 0; chunk < chunks; ++chunk) {
+        uint4(&of_chunk)[kOwnQueries] = factors[chunk % kHeld];
+        if constexpr (kChunks == 0) {
+          load(chunk, next);
+          float ignored = 0;
+#pragma unroll
+          for (int own = 0; own < kOwnQueries; ++own) {
+            of_chunk[own] = factors_of(space, row_of(own), chunk, ignored);
+          }
+        }
+#pragma unroll
+        for (int i = 0; i < kOwnQueries; ++i) {
+          const uint4 a = of_chunk[i / 2 * 2], b = of_chunk[i / 2 * 2 + 1];
+          const uint4 point = points[chunk % kHeld][i % 2];
+          multiply(scores[i / 2][i % 2], {a.x, a.y}, {b.x, b.y}, {point.x, point.y});
+          multiply(scores[i / 2][i % 2], {a.z, a.w}, {b.z, b.w}, {point.z, point.w});
+        }
+        if constexpr (kChunks > 0) load(chunk, ahead);
+      }
+      next = ahead;
+
+      // Pair i is of the lane's query i / 4.
+      const auto bits_of = [&](int i) {
+        return same_bits<uint32_t>(scores[i / 8][i / 2 % 2][i / 4 % 2 * 2 + i % 2]);
+      };
+      uint32_t any = 0;
+#pragma unroll
+      for (int i = 0; i < 4 * kOwnQueries; ++i) any |= bits_of(i);
+      if (!__any_sync(kAllLanes, any >> 31 != 0)) continue;
+
+      uint32_t passed = 0;
+#pragma unroll
+      for (int i = 4 * kOwnQueries - 1; i >= 0; --i)
+        passed = __funnelshift_l(bits_of(i), passed, 1);
+      for (; passed != 0; passed &= passed - 1) {
+        const int i = __ffs(static_cast<int>(passed)) - 1;
+        const uint32_t place = place_of(i / 4);
+        const uint32_t count = atomicAdd(&shared.counts[place], 1);
+        job.queries.best(shared.queries[place])[count] =
+            (tile.first_panel + panel) * neighbors::kPanelWidth + i / 2 % 2 * 8 +
+            lane_index() % 4 * 2 + i % 2;
+        is_full |= count + 1 >= job.queries.full();
+      }
+      is_full = __any_sync(kAllLanes, is_full);
+    }
+
+    __syncwarp();
+    for (uint32_t first = 0; first < neighbors::kGpuTileQueries; first += kWarp) {
+      const bool is_full = shared.counts[first + lane_index()] >= job.queries.full();
+      for (unsigned left = __ballot_sync(kAllLanes, is_full); left != 0; left &= left - 1) {
+        const uint32_t place = first + __ffs(static_cast<int>(left)) - 1;
+        const float worst =
+            cut_to_nearest(job.panels, job.queries, shared.queries[place], shared.counts[place]);
+        if (lane_index() != 0) continue;
+        shared.counts[place] = job.queries.k;
+        set_bar(place, worst);
       }
     }
+    __syncwarp();
   }
-
-  bool marked = false;
-#pragma unroll
-  for (unsigned i = 0; i < 8; ++i) {
-    const unsigned place = own_place(down, i);
-    const float bar = shared.bars[place];
-    float least = scores[i][0];
-#pragma unroll
-    for (unsigned j = 1; j < 8; ++j) least = fminf(least, scores[i][j]);
-    if (least > bar) continue;
-    marked = true;
-#pragma unroll
-    for (unsigned j = 0; j < 8; ++j) {
-      const unsigned point = own_place(across, j);
-      if (scores[i][j] > bar) continue;
-      atomicOr(&shared.passed[point / neighbors::kPanelWidth][place],
-               1U << point % neighbors::kPanelWidth);
-    }
-  }
-  return marked;
-}
-
-// A query's bar and marks are written here after one barrier, and used after the next in screen().
-__global__ void __launch_bounds__(kTileThreads, 2)
-    search_tiles(const __grid_constant__ neighbors::SearchTiles job) {
-  __shared__ TileMemory shared;
-  const neighbors::Tile tile = job.tiles[blockIdx.x];
-  const unsigned place = threadIdx.x;
-  const bool has_query = place < tile.queries;
-  const uint32_t query = has_query ? job.query(tile, place) : 0;
-  if (place < neighbors::kTileQueries) {
-    shared.bars[place] = has_query ? job.queries.bar(query) : -INFINITY;
-    for (auto& marks : shared.passed) marks[place] = 0;
-  }
-  for (uint32_t first = 0; first < tile.panels; first += kStepPanels) {
-    const bool any = __syncthreads_or(screen(job, tile, first, shared) ? 1 : 0) != 0;
-    if (!any || !has_query) continue;
-    bool offered = false;
-    // One loop for all four panels, so that a warp's threads measure side by side.
-    while (true) {
-      unsigned panel = 0;
-      while (panel < kStepPanels && shared.passed[panel][place] == 0) ++panel;
-      if (panel == kStepPanels) break;
-      const unsigned marks = shared.passed[panel][place];
-      shared.passed[panel][place] = marks & (marks - 1);
-      const size_t first_slot = size_t{tile.first_panel + first + panel} * neighbors::kPanelWidth;
-      neighbors::offer(job.panels, first_slot + __ffs(static_cast<int>(marks)) - 1, job.queries,
-                       query);
-      offered = true;
-    }
-    if (offered) shared.bars[place] = job.queries.bar(query);
+  for (uint32_t place = lane_index(); place < tile.queries; place += kWarp) {
+    job.queries.counts[shared.queries[place]] = shared.counts[place];
   }
 }
 

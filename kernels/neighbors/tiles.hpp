@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,129 +13,101 @@ class Lane;
 
 // The search for each query's k nearest points, a tile of queries at a time.
 //
-// Products only screen the pairs. With m a point near the mean, the squared distance from q to r is
-//     (|r - m|^2 - 2 (q - m).r)  +  (|q - m|^2 + 2 (q - m).m),
-// a score that a tile takes in float32 and an offset for each query. Both are lowered by more than
-// rounding can add. A pair that may still beat the query's worst neighbour is measured by its
-// differences, and only that measure is kept. So a result is exact among the points that were
-// offered, whatever their order, the other queries, or the arithmetic of the screen.
+// Products only screen the pairs. Measured from a point near the mean, the squared distance from q
+// to r is (|r|^2 - 2 q.r) + |q|^2: a score, and an offset for each query. Both are lowered by more
+// than rounding can add. A point that may still beat the query's worst neighbour joins its
+// candidates. Whenever those are 2k, they are measured by their differences and cut down to k. So a
+// result is exact among the points that were met, whatever their order, the other queries, or the
+// arithmetic of the screen.
 namespace scpipe::neighbors {
 
-constexpr uint32_t kPanelWidth = 32;
-constexpr uint32_t kTileQueries = 128;
+constexpr uint32_t kPanelWidth = 16;
+constexpr uint32_t kGpuTileQueries = 64;
+constexpr uint32_t kCpuTileQueries = 120;
 constexpr uint32_t kNoPoint = UINT32_MAX;
 
-// Points in slots, kPanelWidth to a panel. A panel has a row for each dimension, and a last one
-// with which the scores start; that is infinite in a slot without a point.
-struct Panels {
-  float* values = nullptr;
-  const uint32_t* positions = nullptr;  // for each slot, or kNoPoint
-  const float* centre = nullptr;        // m
+// Points in the back end's memory, and the frame that all panels and queries of a search share.
+struct Space {
+  const float* rows = nullptr;
   int32_t dims = 0;
+  const float* centre = nullptr;
+  float scale = 1;  // a power of two that brings every point within 128 of the centre, for float16
 
-  SCPIPE_SHARED float* panel(size_t index) const {
-    return values + index * (dims + 1) * kPanelWidth;
-  }
-  SCPIPE_SHARED float* column(size_t slot) const {
-    return panel(slot / kPanelWidth) + slot % kPanelWidth;
-  }
-  // Bounds a score's error, as a share of the squared lengths that enter it.
-  SCPIPE_SHARED double rounding() const { return (dims + 16) * 0x1p-23; }
+  SCPIPE_SHARED const float* row(size_t position) const { return rows + position * dims; }
 };
 
+// For each point: raises `largest`, a float's bits, to its squared distance from the centre.
+struct FindExtent {
+  Space space;
+  int32_t* largest;
+
+  SCPIPE_SHARED void operator()(size_t position) const {
+    float square = 0;
+    for (int32_t dim = 0; dim < space.dims; ++dim) {
+      const float centred = space.row(position)[dim] - space.centre[dim];
+      square += centred * centred;
+    }
+    atomic::max(largest, same_bits<int32_t>(square));
+  }
+};
+
+// Points in slots, kPanelWidth to a panel, in the form that the back end's screen reads.
+struct Panels {
+  Space space;
+  const uint32_t* positions = nullptr;  // for each slot, or kNoPoint
+  std::byte* values = nullptr;
+
+  // A GPU takes 32 float16 at a time, and two of them hold the squared length.
+  SCPIPE_SHARED static int32_t chunks(int32_t dims) { return (dims + 2 + 31) / 32; }
+  static int64_t slot_bytes(int32_t dims, bool on_gpu) {
+    return on_gpu ? int64_t{64} * chunks(dims) : int64_t{4} * (dims + 1);
+  }
+};
+
+// A job for Grid::call().
+struct FillPanels {
+  Panels panels;
+  size_t slots = 0;
+
+  void on_cpu(int threads) const;
+  void on_gpu(Lane& lane) const;
+};
+
+// A query's candidates are k keys, once it has a worst neighbour, and then slots yet to be
+// measured.
 struct Queries {
   const float* rows = nullptr;          // of all points
   const uint32_t* positions = nullptr;  // each query's row
-  double* offsets = nullptr;
-  uint64_t* best = nullptr;  // for each query, a heap of k keys
+  uint64_t* candidates = nullptr;
+  uint32_t* counts = nullptr;
+  float* worst = nullptr;  // the squared distance of the farthest key, or infinity
   int32_t k = 0;
 
+  SCPIPE_SHARED static int64_t room(int64_t k) { return 2 * k + kPanelWidth; }
+  SCPIPE_SHARED uint32_t full() const { return 2 * k; }
+  SCPIPE_SHARED uint64_t* best(size_t query) const { return candidates + query * room(k); }
+  SCPIPE_SHARED uint32_t measured(size_t query) const { return worst[query] < INFINITY ? k : 0; }
   SCPIPE_SHARED const float* row(size_t query, int32_t dims) const {
     return rows + size_t{positions[query]} * dims;
   }
-  // No point with a higher score can be among the query's best.
-  SCPIPE_SHARED float bar(size_t query) const {
-    const double worst = distance_of(best[query * k]);
-    return static_cast<float>(worst * worst - offsets[query]);
-  }
 };
 
-// What a query's coordinate is multiplied with in a score.
-SCPIPE_SHARED float score_factor(float coordinate, float centre) {
-  return -2 * (coordinate - centre);
+// Bounds the error of float32 sums over so many dimensions, as a share of the squares in them.
+SCPIPE_SHARED float rounding(int32_t dims) {
+  return static_cast<float>(dims + 16) * 0x1p-22F;
 }
 
-// In doubles, and rounded once: UMAP's weights magnify the last bit of a distance.
-SCPIPE_SHARED float distance_between(const float* row, const float* other, size_t other_stride,
-                                     int32_t dims) {
-  const auto square = [=](int32_t dim) {
-    const double difference = static_cast<double>(row[dim]) - other[dim * other_stride];
-    return difference * difference;
-  };
-  double sums[4] = {};  // device code can't index a std::array
-  int32_t dim = 0;
-  for (; dim + 4 <= dims; dim += 4) {
-    sums[0] += square(dim);
-    sums[1] += square(dim + 1);
-    sums[2] += square(dim + 2);
-    sums[3] += square(dim + 3);
-  }
-  for (; dim < dims; ++dim) sums[0] += square(dim);
-  return static_cast<float>(::sqrt((sums[0] + sums[1]) + (sums[2] + sums[3])));
-}
-
-// Measures a pair that passed the screen.
-SCPIPE_SHARED void offer(const Panels& panels, size_t slot, const Queries& queries, size_t query) {
-  const uint64_t key = key_of(distance_between(queries.row(query, panels.dims), panels.column(slot),
-                                               kPanelWidth, panels.dims),
-                              panels.positions[slot]);
-  uint64_t* heap = queries.best + query * queries.k;
-  if (key < heap[0]) sink(heap, queries.k, 0, key);
-}
-
-// For each slot.
-struct FillPanels {
-  const float* rows;
-  Panels panels;
-
-  SCPIPE_SHARED void operator()(size_t slot) const {
-    const uint32_t position = panels.positions[slot];
-    float* column = panels.column(slot);
-    double square = 0;
-    for (int32_t dim = 0; dim < panels.dims; ++dim, column += kPanelWidth) {
-      *column = position == kNoPoint ? 0 : rows[size_t{position} * panels.dims + dim];
-      const double centred = static_cast<double>(*column) - panels.centre[dim];
-      square += centred * centred;
-    }
-    *column =
-        position == kNoPoint ? INFINITY : static_cast<float>(square * (1 - panels.rounding()));
-  }
-};
-
-// For each query. The offsets suit all panels with this centre.
+// For each query.
 struct StartQueries {
-  Panels panels;
   Queries queries;
 
   SCPIPE_SHARED void operator()(size_t query) const {
-    const float* row = queries.row(query, panels.dims);
-    double square = 0;
-    double product = 0;
-    double centre_square = 0;
-    for (int32_t dim = 0; dim < panels.dims; ++dim) {
-      const double centred = row[dim] - panels.centre[dim];
-      const double centre = panels.centre[dim];
-      square += centred * centred;
-      product += centred * centre;
-      centre_square += centre * centre;
-    }
-    queries.offsets[query] =
-        square + 2 * product - panels.rounding() * (square + 2 * ::sqrt(square * centre_square));
-    for (int32_t i = 0; i < queries.k; ++i) queries.best[query * queries.k + i] = kNoNeighbor;
+    queries.counts[query] = 0;
+    queries.worst[query] = INFINITY;
   }
 };
 
-// Up to kTileQueries queries, and the panels that they are to meet.
+// Up to the back end's number of queries, and the panels that they are to meet.
 struct Tile {
   uint32_t first_query = 0;  // in SearchTiles::order
   uint32_t queries = 0;
@@ -158,12 +131,27 @@ struct SearchTiles {
   void on_gpu(Lane& lane) const;
 };
 
-// For each query: turns its heap into a list, nearest first.
-struct SortBest {
+// A job for Grid::call(). Leaves each query, which has met k points, with its k keys.
+struct FinishQueries {
+  Panels panels;
   Queries queries;
+  size_t count = 0;
+  bool sorts = true;  // nearest first
 
-  SCPIPE_SHARED void operator()(size_t query) const {
-    sort_heap(queries.best + query * queries.k, queries.k);
+  void on_cpu(int threads) const;
+  void on_gpu(Lane& lane) const;
+};
+
+// On a CPU: measures a query's `count` candidates, which are at least k, and keeps the nearest.
+void keep_nearest(const Panels& panels, const Queries& queries, size_t query, uint32_t count);
+
+// For each of the k keys of each finished query.
+struct ListPositions {
+  Queries queries;
+  uint32_t* positions;
+
+  SCPIPE_SHARED void operator()(size_t index) const {
+    positions[index] = position_of(queries.best(index / queries.k)[index % queries.k]);
   }
 };
 
@@ -177,8 +165,7 @@ struct QueueAtList {
   uint32_t* order;
 
   SCPIPE_SHARED void operator()(size_t query) const {
-    const uint32_t list = position_of(probes.best[query * probes.k + round]);
-    const uint32_t place = atomic::add(next_places + list, 1);
+    const uint32_t place = atomic::add(next_places + position_of(probes.best(query)[round]), 1);
     if (order != nullptr) order[place] = static_cast<uint32_t>(query);
   }
 };
@@ -190,9 +177,8 @@ struct RestartUnfilled {
   uint32_t* order;
 
   SCPIPE_SHARED void operator()(size_t query) const {
-    uint64_t* heap = queries.best + query * queries.k;
-    if (heap[0] != kNoNeighbor) return;
-    for (int32_t i = 0; i < queries.k; ++i) heap[i] = kNoNeighbor;
+    if (queries.counts[query] >= static_cast<uint32_t>(queries.k)) return;
+    queries.counts[query] = 0;
     order[atomic::add(count, 1)] = static_cast<uint32_t>(query);
   }
 };

@@ -10,21 +10,16 @@
 // The back end's side of a search. Nothing here is collective.
 namespace scpipe::neighbors {
 
-// Points in the back end's memory, and the centre that all panels and queries of a search share.
-struct Space {
-  const float* rows = nullptr;
-  int32_t dims = 0;
-  const float* centre = nullptr;
-};
-
 // Points in panels, list after list.
 class Lists {
  public:
-  static int64_t bytes(int64_t points, int64_t dims, int64_t lists);
+  static int64_t bytes(int64_t points, int64_t dims, int64_t lists, bool has_device);
 
-  // One list of the first `count` rows.
-  Lists(const Grid& grid, const Space& space, int64_t count);
-  Lists(const Grid& grid, const Space& space, std::span<const uint32_t> list_of, int32_t lists);
+  // One list of these points.
+  Lists(const Grid& grid, const Space& space, std::span<const uint32_t> points);
+  // `list_of` is by position.
+  Lists(const Grid& grid, const Space& space, std::span<const uint32_t> points,
+        std::span<const uint32_t> list_of, int32_t lists);
 
   int32_t count() const { return static_cast<int32_t>(first_panels_.size()) - 1; }
   const Panels& panels() const { return panels_; }
@@ -36,7 +31,7 @@ class Lists {
 
   std::vector<int64_t> first_panels_;
   BackendArray<uint32_t> positions_;
-  BackendArray<float> values_;
+  BackendArray<std::byte> values_;
   Panels panels_;
 };
 
@@ -45,7 +40,9 @@ class Batch {
  public:
   static int64_t bytes_for_each_query(int64_t k);
 
-  Batch(const Grid& grid, const Space& space, std::span<const uint32_t> positions, int32_t k);
+  // With `sorts`, a search leaves each query's keys in ascending order.
+  Batch(const Grid& grid, const Space& space, std::span<const uint32_t> positions, int32_t k,
+        bool sorts = true);
 
   // There must be at least k points in all lists together.
   void search_all(const Lists& lists, Progress* progress = nullptr);
@@ -53,18 +50,21 @@ class Batch {
   void search_probed(const Lists& lists, const Batch& probes, Progress* progress = nullptr);
 
   size_t size() const { return positions_.size(); }
-  // After a search, each query's keys ascend.
+  int32_t dims() const { return dims_; }
   const Queries& queries() const { return queries_; }
   // k for each query.
   std::vector<uint32_t> nearest_positions() const;
 
  private:
+  void add_tiles(Range queries, Range panels, std::vector<Tile>& tiles) const;
   void search(const Lists& lists, const std::vector<Tile>& tiles, const uint32_t* order) const;
 
   const Grid& grid_;
-  BackendArray<uint32_t> positions_;
-  BackendArray<double> offsets_;
-  BackendArray<uint64_t> best_;
+  int32_t dims_;
+  bool sorts_;
+  BackendArray<uint32_t> positions_, counts_;
+  BackendArray<float> worst_;
+  BackendArray<uint64_t> candidates_;
   Queries queries_;
 };
 

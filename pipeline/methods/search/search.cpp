@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "core/random.hpp"
+#include "kernels/backend/sort_and_scan.hpp"
+#include "kernels/neighbors/copies.hpp"
 
 namespace scpipe::neighbors {
 namespace {
@@ -14,7 +16,10 @@ constexpr int64_t kRecallSample = 2048;
 // The sample's recall has a standard error near 0.001, so that of all cells stays above 0.98.
 constexpr double kWantedRecall = 0.99;
 constexpr int64_t kUsualProbes = 128;
-constexpr int64_t kMostBatchBytes = int64_t{1} << 31;
+constexpr int64_t kMostBatchBytes = int64_t{1} << 32;
+// A CPU gains nothing from more, and has to fault it in.
+constexpr int64_t kMostCpuBatchBytes = int64_t{1} << 28;
+constexpr size_t kMostListsInOrder = size_t{1} << 21;
 constexpr int64_t kFloat = sizeof(float);
 
 enum class Draw : uint8_t { first_centres, training, recall };
@@ -24,26 +29,28 @@ int32_t lists_for(int64_t points) {
 }
 
 int64_t least_batch_bytes(int64_t points, int64_t k) {
-  return 8 * int64_t{kTileQueries} *
+  return 4 * int64_t{kCpuTileQueries} *
          (Batch::bytes_for_each_query(k) + Batch::bytes_for_each_query(lists_for(points) / 2));
 }
 
-// One position from each of `count` equal runs, or all if there are fewer.
-std::vector<uint32_t> sample_of(int64_t points, int64_t count, uint64_t seed, Draw draw) {
-  count = std::min(count, points);
+// One from each of `count` equal runs of the points, or all if there are fewer.
+std::vector<uint32_t> sample_of(std::span<const uint32_t> points, int64_t count, uint64_t seed,
+                                Draw draw) {
+  const int64_t all = std::ssize(points);
+  count = std::min(count, all);
   const uint64_t key = random_bits(random_bits(0, seed), static_cast<uint64_t>(draw));
   std::vector<uint32_t> positions;
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t first = points * i / count;
-    const int64_t size = points * (i + 1) / count - first;
-    positions.push_back(static_cast<uint32_t>(first + random_bits(key, i) % size));
+    const int64_t first = all * i / count;
+    const int64_t size = all * (i + 1) / count - first;
+    positions.push_back(points[first + random_bits(key, i) % size]);
   }
   return positions;
 }
 
 // Near enough for the screen.
-std::vector<float> rough_mean(const AllPoints& points) {
-  const std::vector<uint32_t> sample = sample_of(points.count(), 1024, 0, Draw::first_centres);
+std::vector<float> rough_mean(const AllPoints& points, std::span<const uint32_t> among) {
+  const std::vector<uint32_t> sample = sample_of(among, 1024, 0, Draw::first_centres);
   std::vector<float> mean(points.dims());
   for (const uint32_t position : sample) {
     for (int32_t dim = 0; dim < points.dims(); ++dim) {
@@ -53,21 +60,50 @@ std::vector<float> rough_mean(const AllPoints& points) {
   return mean;
 }
 
+float scale_for(const Grid& grid, const Space& space, size_t count) {
+  const auto largest = grid.filled<int32_t>(1);
+  grid.run(count, FindExtent{space, largest.data()});
+  const float extent = std::sqrt(same_bits<float>(grid.read(largest.data())));
+  return std::ldexp(1.0F, 6 - std::ilogb(std::max(extent, 1e-10F)));
+}
+
+// All points but those that k copies come before.
+std::vector<uint32_t> possible_neighbors(const Grid& grid, const Space& space, size_t count,
+                                         size_t k) {
+  const auto hashes = grid.array<uint64_t>(count);
+  const auto positions = grid.array<uint32_t>(count);
+  grid.run(count, HashPoints{space, hashes.data(), positions.data()});
+  grid.call(SortByKey{hashes.data(), count, positions.data()});
+  const auto marks = grid.array<uint8_t>(count);
+  grid.run(count, MarkSurplus{space, hashes.data(), positions.data(), k, marks.data()});
+  const std::vector<uint8_t> is_surplus = grid.download(marks);
+  std::vector<uint32_t> possible;
+  possible.reserve(count);
+  for (uint32_t position = 0; position < count; ++position) {
+    if (is_surplus[position] == 0) possible.push_back(position);
+  }
+  return possible;
+}
+
 }  // namespace
 
 Memory Search::least_memory(int64_t points, int64_t dims, int64_t k, bool has_device) {
   const int64_t lists = lists_for(points);
   const int64_t centres = 4 * kFloat * lists * dims;
-  // On the host: the queries' order twice, and each point's list and slot.
-  return {.host = 16 * points + centres + 12 * std::min(points, kRecallSample) * k,
-          .device = (has_device ? kFloat * points * dims : 0) + centres +
-                    Lists::bytes(points, dims, lists) + least_batch_bytes(points, k)};
+  constexpr int64_t kSortingBytes = 25;  // for a point, while the copies are found
+  // On the host: the queries' order twice, the possible neighbours, and each point's list and slot.
+  return {
+      .host = 20 * points + centres +
+              8 * std::min(points, kRecallSample) * (k + std::min<int64_t>(lists, 1024)),
+      .device = (has_device ? kFloat * points * dims : 0) + centres +
+                std::max(Lists::bytes(points, dims, lists, has_device), kSortingBytes * points) +
+                least_batch_bytes(points, k)};
 }
 
 int64_t Search::more_for_batches(int64_t queries, int64_t k, Memory spare, bool has_device) {
   const int64_t wanted = queries * Batch::bytes_for_each_query(k + kUsualProbes);
   return std::clamp<int64_t>((has_device ? spare.device : spare.host) / 2, 0,
-                             std::min(wanted, kMostBatchBytes));
+                             std::min(wanted, has_device ? kMostBatchBytes : kMostCpuBatchBytes));
 }
 
 Search::Search(const Grid& grid, Communicator& ranks, const AllPoints& points,
@@ -75,8 +111,7 @@ Search::Search(const Grid& grid, Communicator& ranks, const AllPoints& points,
     : grid_(grid),
       points_(points),
       settings_(settings),
-      mean_(grid.upload(rough_mean(points))),
-      space_{points.values().data(), points.dims(), mean_.data()},
+      space_{points.values().data(), points.dims()},
       own_(points.mine().size()) {
   settings_.batch_bytes += least_batch_bytes(points.count(), settings.k);
   if (grid.backend().has_device()) {
@@ -84,18 +119,24 @@ Search::Search(const Grid& grid, Communicator& ranks, const AllPoints& points,
     space_.rows = rows_.data();
   }
   std::iota(own_.begin(), own_.end(), static_cast<uint32_t>(points.mine().begin));
+  const std::vector<uint32_t> possible =
+      possible_neighbors(grid, space_, points.count(), settings.k);
+  mean_ = grid.upload(rough_mean(points, possible));
+  space_.centre = mean_.data();
+  if (grid.backend().has_device()) space_.scale = scale_for(grid, space_, points.count());
   if (settings.is_exact) {
-    lists_.emplace(grid, space_, points.count());
+    lists_.emplace(grid, space_, possible);
     return;
   }
 
-  const int32_t lists = lists_for(points.count());
-  train_centres(lists);
+  const int32_t lists = lists_for(std::ssize(possible));
+  train_centres(possible, lists);
   list_of_.resize(points.count());
   std::ranges::copy(nearest(own_, *centre_list_, 1), list_of_.begin() + points.mine().begin);
   share_parts(std::span(list_of_), points.mine(), ranks);
-  lists_.emplace(grid, space_, list_of_, lists);
-  if (const Probing probing = choose_probes(ranks); probing.probes <= lists / 2) probing_ = probing;
+  lists_.emplace(grid, space_, possible, list_of_, lists);
+  if (const Probing probing = choose_probes(possible, ranks); probing.probes <= lists / 2)
+    probing_ = probing;
 }
 
 void Search::for_each_batch(std::span<const uint32_t> positions, int64_t bytes_for_each,
@@ -122,65 +163,69 @@ std::vector<uint32_t> Search::nearest(std::span<const uint32_t> positions, const
 }
 
 void Search::place_centres() {
-  const BackendArray<float> rows = grid_.upload(centres_);
-  centre_list_.emplace(grid_, Space{rows.data(), space_.dims, space_.centre},
-                       static_cast<int64_t>(centres_.size()) / space_.dims);
+  centre_rows_ = grid_.upload(centres_);
+  Space space = space_;
+  space.rows = centre_rows_.data();
+  std::vector<uint32_t> all(centres_.size() / space_.dims);
+  std::iota(all.begin(), all.end(), 0);
+  centre_list_.emplace(grid_, space, all);
 }
 
 // Every rank takes the same few steps of Lloyd's on the same sample.
-void Search::train_centres(int32_t count) {
+void Search::train_centres(std::span<const uint32_t> among, int32_t count) {
   const size_t dims = space_.dims;
-  for (const uint32_t position :
-       sample_of(points_.count(), count, settings_.seed, Draw::first_centres)) {
+  for (const uint32_t position : sample_of(among, count, settings_.seed, Draw::first_centres)) {
     centres_.insert(centres_.end(), points_.row(position), points_.row(position) + dims);
   }
   place_centres();
+
   const std::vector<uint32_t> sample =
-      sample_of(points_.count(), count * kTrainingPointsForAList, settings_.seed, Draw::training);
+      sample_of(among, count * kTrainingPointsForAList, settings_.seed, Draw::training);
   for (int step = 0; step < kTrainingSteps; ++step) {
     const std::vector<uint32_t> labels = nearest(sample, *centre_list_, 1);
-    std::vector<double> sums(centres_.size());
-    std::vector<double> sizes(count);
-    for (size_t i = 0; i < sample.size(); ++i) {
-      const float* row = points_.row(sample[i]);
-      for (size_t dim = 0; dim < dims; ++dim) sums[labels[i] * dims + dim] += row[dim];
-      ++sizes[labels[i]];
-    }
-    for (size_t i = 0; i < centres_.size(); ++i) {
-      if (sizes[i / dims] > 0) centres_[i] = static_cast<float>(sums[i] / sizes[i / dims]);
-    }
+    std::vector<std::vector<uint32_t>> members(count);
+    for (size_t i = 0; i < sample.size(); ++i) members[labels[i]].push_back(sample[i]);
+    parallel_for(count, grid_.threads(), [&](size_t list, int) {
+      std::vector<double> sums(dims);
+      for (const uint32_t position : members[list]) {
+        for (size_t dim = 0; dim < dims; ++dim) sums[dim] += points_.row(position)[dim];
+      }
+      const auto size = static_cast<double>(members[list].size());
+      for (size_t dim = 0; dim < dims && size > 0; ++dim) {
+        centres_[list * dims + dim] = static_cast<float>(sums[dim] / size);
+      }
+    });
     place_centres();
   }
 }
 
 // A true neighbour is found if its list is probed. So the places of those lists in their queries'
 // orders give the recall for every number of probes at once.
-Search::Probing Search::choose_probes(Communicator& ranks) const {
-  std::vector<uint32_t> sample =
-      sample_of(points_.count(), kRecallSample, settings_.seed, Draw::recall);
+Search::Probing Search::choose_probes(std::span<const uint32_t> among, Communicator& ranks) const {
+  std::vector<uint32_t> sample = sample_of(among, kRecallSample, settings_.seed, Draw::recall);
   Probing probing{.lists = lists_->count(), .sample = static_cast<int64_t>(sample.size())};
   std::erase_if(sample, [&](uint32_t position) {
     return position < points_.mine().begin || position >= points_.mine().end;
   });
 
   const size_t k = settings_.k;
-  const size_t dims = space_.dims;
   const std::vector<uint32_t> truth = nearest(sample, *lists_, settings_.k);
   std::vector<int64_t> found_in_round(probing.lists);
-  parallel_for(sample.size(), grid_.threads(), [&](size_t query, int) {
-    std::vector<uint64_t> keys(probing.lists);
-    for (uint32_t list = 0; list < keys.size(); ++list) {
-      keys[list] = key_of(
-          distance_between(points_.row(sample[query]), &centres_[list * dims], 1, space_.dims),
-          list);
+  const size_t lists = probing.lists;
+  // A few at a time, since each query has all the lists in its order.
+  const size_t step = divide_up(kMostListsInOrder, lists);
+  std::vector<uint32_t> round_of(lists);
+  for (size_t first = 0; first < sample.size(); first += step) {
+    const auto part = std::span(sample).subspan(first, std::min(step, sample.size() - first));
+    const std::vector<uint32_t> orders = nearest(part, *centre_list_, probing.lists);
+    for (size_t query = 0; query < part.size(); ++query) {
+      for (uint32_t round = 0; round < lists; ++round)
+        round_of[orders[query * lists + round]] = round;
+      for (size_t i = 1; i < k; ++i) {  // the first is the query, or a copy of it
+        ++found_in_round[round_of[list_of_[truth[(first + query) * k + i]]]];
+      }
     }
-    std::vector<uint64_t> sorted = keys;
-    std::ranges::sort(sorted);
-    for (size_t i = 1; i < k; ++i) {  // the first is the query, or a copy of it
-      const uint64_t key = keys[list_of_[truth[query * k + i]]];
-      atomic::add(&found_in_round[std::ranges::lower_bound(sorted, key) - sorted.begin()], 1);
-    }
-  });
+  }
   ranks.all_reduce(found_in_round, Communicator::Reduction::sum);
 
   const auto all = static_cast<double>(probing.sample * (settings_.k - 1));
@@ -196,7 +241,7 @@ void Search::run(const std::function<void(const Batch&)>& use, Progress* progres
   const int32_t k = settings_.k;
   if (!probing_) {
     for_each_batch(own_, Batch::bytes_for_each_query(k), [&](std::span<const uint32_t> part) {
-      Batch batch(grid_, space_, part, k);
+      Batch batch(grid_, space_, part, k, settings_.sorts);
       batch.search_all(*lists_, progress);
       use(batch);
     });
@@ -215,7 +260,7 @@ void Search::run(const std::function<void(const Batch&)>& use, Progress* progres
   for_each_batch(by_list, bytes, [&](std::span<const uint32_t> part) {
     Batch probes(grid_, space_, part, probing_->probes);
     probes.search_all(*centre_list_);
-    Batch batch(grid_, space_, part, k);
+    Batch batch(grid_, space_, part, k, settings_.sorts);
     batch.search_probed(*lists_, probes, progress);
     use(batch);
   });

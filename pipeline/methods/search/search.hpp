@@ -24,6 +24,7 @@ class Search {
     bool is_exact = true;
     uint64_t seed = 0;
     int64_t batch_bytes = 0;  // beyond the least; it changes no result
+    bool sorts = true;        // each query's neighbours, nearest first
   };
   struct Probing {
     int32_t lists = 0;
@@ -51,13 +52,13 @@ class Search {
   std::vector<uint32_t> nearest(std::span<const uint32_t> positions, const Lists& among,
                                 int32_t k) const;
   void place_centres();
-  void train_centres(int32_t count);
-  Probing choose_probes(Communicator& ranks) const;
+  void train_centres(std::span<const uint32_t> among, int32_t count);
+  Probing choose_probes(std::span<const uint32_t> among, Communicator& ranks) const;
 
   const Grid& grid_;
   const AllPoints& points_;
   Settings settings_;
-  BackendArray<float> rows_, mean_;
+  BackendArray<float> rows_, mean_, centre_rows_;
   Space space_;
   std::vector<uint32_t> own_;  // the positions of this rank's points
   std::optional<Lists> lists_;

@@ -29,6 +29,19 @@ void gather(BackendArray<T>& values, int64_t first, int64_t total, const Grid& g
   values = grid.upload(all);
 }
 
+void sort_hubs(const Grid& grid, const int64_t* ends, size_t rows,
+               const BackendArray<uint64_t>& entries) {
+  const auto count = grid.filled<int64_t>(1);
+  const auto listed = grid.array<int64_t>(2 * (entries.size() / kMostEntriesForAThread));
+  grid.run(rows, ListHubs{ends, count.data(), listed.data()});
+  const std::vector<int64_t> bounds = grid.download(listed.data(), grid.read(count.data()));
+  for (size_t i = 0; i < bounds.size(); i += 2) {
+    grid.call(SortByKey{.keys = entries.data() + bounds[i],
+                        .count = static_cast<size_t>(bounds[i + 1] - bounds[i]),
+                        .first_bit = 32});
+  }
+}
+
 }  // namespace
 
 Memory Graph::held_memory(int64_t own_cells, int64_t k) {
@@ -52,8 +65,9 @@ Graph::Graph(const Grid& grid, Range mine, int64_t all_cells, int32_t k, bool is
       values_(grid.array<float>(mine.size() * others_)) {}
 
 void Graph::record(const Batch& batch) {
-  grid_.run(batch.size(), RecordNeighbors{batch.queries(), static_cast<uint32_t>(mine_.begin),
-                                          is_cosine_, targets_.data(), values_.data()});
+  grid_.run(batch.size(),
+            RecordNeighbors{batch.queries(), batch.dims(), static_cast<uint32_t>(mine_.begin),
+                            is_cosine_, targets_.data(), values_.data()});
 }
 
 SparseArray Graph::distances() const {
@@ -80,6 +94,7 @@ SparseArray Graph::connectivities(Communicator& ranks) {
   targets_.release();
   values_.release();
 
+  sort_hubs(grid_, places.data(), rows, entries);
   const auto offsets = grid_.filled<int64_t>(rows + 1);
   grid_.run(rows, UniteEdges{places.data(), entries.data(), offsets.data()}, kRowsAtOnce);
   const size_t edges = grid_.call(ExclusiveSum{offsets.data(), rows + 1});

@@ -47,11 +47,12 @@ std::vector<int32_t> simulated_neighbors(Analysis& analysis, std::span<const flo
       !settings.use_approx_neighbors.value_or(shape.points > Search::kMostForExact);
   const Search search(grid, alone, points,
                       {static_cast<int32_t>(shape.k), is_exact,
-                       static_cast<uint64_t>(settings.random_state), batch_bytes});
+                       static_cast<uint64_t>(settings.random_state), batch_bytes, false});
   const auto counts = grid.array<int32_t>(shape.points);
   search.run([&](const neighbors::Batch& batch) {
-    grid.run(batch.size(), neighbors::CountSimulated{batch.queries(), static_cast<uint32_t>(cells),
-                                                     counts.data()});
+    grid.run(
+        batch.size() * grid.team_size(),
+        neighbors::CountSimulated{batch.queries(), static_cast<uint32_t>(cells), counts.data()});
   });
   return grid.download(counts);
 }

@@ -20,7 +20,7 @@ std::vector<uint64_t> by_brute_force(const std::vector<float>& values, int32_t d
   std::vector<uint64_t> keys(values.size() / dims);
   for (size_t query = 0; query < keys.size(); ++query) {
     for (size_t point = 0; point < keys.size(); ++point) {
-      keys[point] = key_of(distance_between(&values[query * dims], &values[point * dims], 1, dims),
+      keys[point] = key_of(squared_distance(&values[query * dims], &values[point * dims], dims),
                            static_cast<uint32_t>(point));
     }
     const auto end = keys.begin() + static_cast<ptrdiff_t>(k);
@@ -42,7 +42,7 @@ std::vector<uint64_t> by_search(Backend& backend, const std::vector<float>& valu
   search.run([&](const Batch& batch) {
     const auto positions = grid.download(batch.queries().positions, batch.size());
     for (size_t query = 0; query < batch.size(); ++query) {
-      grid.copy(&best[positions[query] * k], batch.queries().best + query * k, k);
+      grid.copy(&best[positions[query] * k], batch.queries().best(query), k);
     }
   });
   return best;
@@ -50,7 +50,7 @@ std::vector<uint64_t> by_search(Backend& backend, const std::vector<float>& valu
 
 TEST_ON_BOTH_BACKENDS(shapes, "the exact neighbour search takes any shape") {
   for (const int32_t count : {1, 31, 129, 300}) {
-    for (const int32_t dims : {1, 20, 50, 61, 130}) {
+    for (const int32_t dims : {1, 8, 20, 31, 50, 63, 130}) {
       const std::vector<float> values = boxes(count, dims);
       for (const int32_t k : {1, std::min(count, 15), count}) {
         CHECK(by_search(backend, values, dims, {.k = k}) == by_brute_force(values, dims, k));
@@ -85,16 +85,30 @@ TEST_ON_BOTH_BACKENDS(probing, "probed lists give nearly all neighbours, in batc
   CHECK(hits < truth.size());
 }
 
+TEST_ON_BOTH_BACKENDS(copies, "copies of a point take no list of their own") {
+  std::vector<float> values = boxes(3000, 10);
+  for (size_t i = 0; i < 30'000; ++i) values.push_back(values[i % 10]);
+  Communicator alone;
+  const Grid grid(backend, 2);
+  const AllPoints points(values, 10, false, alone, 2, "test");
+  const Search search(grid, alone, points, {.k = 15, .is_exact = false});
+  CHECK(search.probing().value_or(Search::Probing()).lists == 54);  // the root of 3,014
+  const auto found = by_search(backend, values, 10, {.k = 15, .is_exact = false});
+  CHECK(found[found.size() - 15] == key_of(0, 0));
+  CHECK(found.back() == key_of(0, 3013));
+}
+
 TEST_ON_BOTH_BACKENDS(short_lists, "a query whose lists hold too few neighbours meets all points") {
   const Grid grid(backend, 2);
   const auto rows = grid.upload(std::vector<float>{0, 1, 2, 10, 11});
   const auto centres = grid.upload(std::vector<float>{1, 10});
   const Space space{rows.data(), 1, centres.data()};
+  const std::vector<uint32_t> all{0, 1, 2, 3, 4};
   const std::vector<uint32_t> queries{2, 4};
   Batch probes(grid, space, queries, 1);
-  probes.search_all(Lists(grid, {centres.data(), 1, space.centre}, 2));
+  probes.search_all(Lists(grid, {centres.data(), 1, space.centre}, std::span(all).first(2)));
   Batch batch(grid, space, queries, 3);
-  batch.search_probed(Lists(grid, space, std::vector<uint32_t>{0, 0, 0, 1, 1}, 2), probes);
+  batch.search_probed(Lists(grid, space, all, std::vector<uint32_t>{0, 0, 0, 1, 1}, 2), probes);
   CHECK(batch.nearest_positions() == std::vector<uint32_t>{2, 1, 0, 4, 3, 2});
 }
 
