@@ -1,5 +1,8 @@
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "core/parallel.hpp"
@@ -10,83 +13,111 @@
 namespace scpipe::graph {
 namespace {
 
-constexpr size_t kCellsInABatch = 2048;
-constexpr size_t kLanes = 32;
+constexpr size_t kMostLanes = 256;
+constexpr size_t kVector = 16;
 
-using Lanes = std::array<float, kLanes>;
-
-// Follows one spring for each of several cells, which lie side by side for the vector unit.
+// Follows one spring for each of several cells, which lie side by side for the vector unit. Each
+// step is a loop of its own: a force is too long a chain for the processor to overlap.
 template <int kDims>
 class Followers {
  public:
-  explicit Followers(const LayoutRound& round) : round_(round) {}
+  Followers(const LayoutRound& round, uint64_t draws)
+      : round_(round), draws_(draws), draws_ahead_(draws), positions_(3 * dims() * kMostLanes) {
+    for (size_t i = 0; i < kMostLanes / kVector; ++i) draw_cell(draws_ahead_, round.cells);
+  }
 
-  void follow(const std::array<int64_t, kLanes>& springs) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      const Spring& spring = round_.springs[springs[lane]];
-      cells_[lane] = spring.cell;
-      draws_[lane] = random_bits(round_.key, springs[lane]);
-      load(here_, lane, round_.after, spring.cell);
-      load(neighbours_, lane, round_.before, spring.neighbour);
+  void follow(size_t first_cell, std::span<const Spring* const> leads) {
+    lanes_ = divide_up(leads.size(), kVector) * kVector;
+    float* __restrict here = of(kHere);
+    float* __restrict there = of(kNeighbours);
+    for (size_t lane = 0; lane < leads.size(); ++lane) {
+      const size_t cell = cells_[lane] = first_cell + leads[lane]->cell_in_batch();
+      const size_t neighbour = leads[lane]->neighbour;
+      for (size_t dim = 0; dim < dims(); ++dim) {
+        here[dim * kMostLanes + lane] = round_.after[cell * dims() + dim];
+        there[dim * kMostLanes + lane] = round_.before[neighbour * dims() + dim];
+      }
     }
-    attract();
-    for (int32_t sample = 0; sample < round_.forces.negative_samples; ++sample) repel();
-    attract();
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      for (int dim = 0; dim < dims(); ++dim) {
-        round_.after[cells_[lane] * dims() + dim] = here_[dim][lane];
+    move<true>();
+    for (int32_t sample = 0; sample < round_.forces.negative_samples; ++sample) {
+      draw_strangers();
+      move<false>();
+    }
+    move<true>();
+    here = of(kHere);
+    for (size_t lane = 0; lane < leads.size(); ++lane) {
+      for (size_t dim = 0; dim < dims(); ++dim) {
+        round_.after[cells_[lane] * dims() + dim] = here[dim * kMostLanes + lane];
       }
     }
   }
 
  private:
-  using Positions = std::array<Lanes, (kDims > 0 ? kDims : kMostLayoutDims)>;
+  enum Whose : uint8_t { kHere, kNeighbours, kStrangers };
 
-  int dims() const { return kDims > 0 ? kDims : round_.dims; }
+  size_t dims() const { return kDims > 0 ? kDims : round_.dims; }
+  float* of(Whose whose) { return &positions_[whose * dims() * kMostLanes]; }
 
-  void load(Positions& to, size_t lane, const float* from, size_t cell) const {
-    for (int dim = 0; dim < dims(); ++dim) to[dim][lane] = from[cell * dims() + dim];
-  }
-
-  // Away from `there`, by factor_of(squared distance).
-  template <typename FactorOf>
-  void move(const Positions& there, FactorOf factor_of) {
-    Lanes factors;
-    factors.fill(Forces::kLeastSquare);
-    for (int dim = 0; dim < dims(); ++dim) {
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        const float apart = here_[dim][lane] - there[dim][lane];
-        factors[lane] += apart * apart;
+  void draw_strangers() {
+    float* __restrict to = of(kStrangers);
+    for (size_t first = 0; first < lanes_; first += kVector) {
+      const size_t drawn = draw_cell(draws_, round_.cells);
+      const float* soon = round_.before + draw_cell(draws_ahead_, round_.cells) * dims();
+      for (size_t line = 0; line < 3; ++line) __builtin_prefetch(soon + line * kVector);
+      const auto load = [&](const auto& cell_of) {
+        for (size_t i = 0; i < kVector; ++i) {
+          strangers_[first + i] = static_cast<uint32_t>(cell_of(i));
+          for (size_t dim = 0; dim < dims(); ++dim) {
+            to[dim * kMostLanes + first + i] = round_.before[cell_of(i) * dims() + dim];
+          }
+        }
+      };
+      if (drawn + kVector <= round_.cells) [[likely]] {
+        load([&](size_t i) { return drawn + i; });
+      } else {
+        load([&](size_t i) { return (drawn + i) % round_.cells; });
       }
     }
-    for (float& factor : factors) factor = factor_of(factor);
-    for (int dim = 0; dim < dims(); ++dim) {
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        const float apart = here_[dim][lane] - there[dim][lane];
-        here_[dim][lane] += round_.step * Forces::clipped(factors[lane] * apart);
+  }
+
+  template <bool kAttracts>
+  void move() {
+    const Forces forces = round_.forces;
+    const float step = round_.step;
+    const size_t lanes = lanes_ / kVector * kVector;
+    float* __restrict here = of(kHere);
+    const float* __restrict there = of(kAttracts ? kNeighbours : kStrangers);
+    alignas(64) std::array<float, kMostLanes> squares, factors;
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      float sum = Forces::kLeastSquare;
+      for (size_t at = lane; at < lane + dims() * kMostLanes; at += kMostLanes) {
+        sum += (here[at] - there[at]) * (here[at] - there[at]);
+      }
+      squares[lane] = sum;
+    }
+    for (size_t lane = 0; lane < lanes; ++lane) factors[lane] = rough_log2(squares[lane]);
+    for (size_t lane = 0; lane < lanes; ++lane) factors[lane] = forces.unlikeness(factors[lane]);
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      if constexpr (kAttracts) {
+        factors[lane] = -forces.pull(squares[lane], factors[lane]);
+      } else {
+        const float push = forces.push(squares[lane], factors[lane]);
+        factors[lane] = strangers_[lane] == cells_[lane] ? 0 : push;
+      }
+    }
+    for (size_t first = 0; first < dims() * kMostLanes; first += kMostLanes) {
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        const float apart = here[first + lane] - there[first + lane];
+        here[first + lane] += step * forces.clipped(factors[lane] * apart);
       }
     }
   }
 
-  void attract() {
-    move(neighbours_, [forces = round_.forces](float squared) { return -forces.pull(squared); });
-  }
-
-  void repel() {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      const size_t other = draw_cell(draws_[lane], round_.cells);
-      load(strangers_, lane, round_.before, other);
-      if (other == cells_[lane]) [[unlikely]] {
-        for (int dim = 0; dim < dims(); ++dim) strangers_[dim][lane] = here_[dim][lane];
-      }
-    }
-    move(strangers_, [forces = round_.forces](float squared) { return forces.push(squared); });
-  }
-
-  alignas(64) Positions here_, neighbours_, strangers_;
-  std::array<size_t, kLanes> cells_;
-  std::array<uint64_t, kLanes> draws_;
   const LayoutRound round_;
+  uint64_t draws_, draws_ahead_;
+  size_t lanes_ = 0;  // spare ones move what an earlier call left, to no effect
+  std::vector<float> positions_;
+  std::array<uint32_t, kMostLanes> cells_{}, strangers_{};
 };
 
 // In waves: each cell's first due spring, then the second of those that have one, and so on.
@@ -94,35 +125,34 @@ template <int kDims>
 void follow_batch(const LayoutRound& round, size_t first, size_t end) {
   std::copy(round.before + first * round.dims, round.before + end * round.dims,
             round.after + first * round.dims);
-  std::vector<int64_t> due(round.offsets[end] - round.offsets[first]);
-  size_t count = 0;
-  for (int64_t spring = round.offsets[first], last = round.offsets[end]; spring < last; ++spring) {
-    due[count] = spring;
-    count += round.springs[spring].is_due(round.epoch) ? 1 : 0;
-  }
-  const auto continues = [&](size_t place) {
-    return round.springs[due[place]].cell == round.springs[due[place - 1]].cell;
-  };
-  std::vector<size_t> wave(count);
-  size_t size = std::min<size_t>(count, 1);
-  for (size_t place = 1; place < count; ++place) {
-    wave[size] = place;
-    size += continues(place) ? 0 : 1;
+  const std::span springs(round.springs + round.offsets[first], round.springs + round.offsets[end]);
+  const auto due = std::make_unique_for_overwrite<Spring[]>(springs.size() + 1);
+  Spring* last = due.get();
+  for (const uint32_t epoch = round.epoch; const Spring& spring : springs) {
+    __builtin_prefetch(&spring + 128);
+    *last = spring;
+    last += spring.is_due(epoch) ? 1 : 0;
   }
 
-  Followers<kDims> followers(round);
+  std::array<const Spring*, kCellsInABatch + 1> wave;
+  size_t size = 0;
+  uint32_t cell = kCellsInABatch;
+  for (const Spring* spring = due.get(); spring < last; ++spring) {
+    __builtin_prefetch(round.before + static_cast<size_t>(spring->neighbour) * round.dims, 0, 2);
+    wave[size] = spring;
+    size += std::exchange(cell, spring->cell_in_batch()) != spring->cell_in_batch() ? 1 : 0;
+  }
+  *last = Spring::of(cell + 1, 0, 0);  // of another cell
+
+  Followers<kDims> followers(round, random_bits(round.key, first));
   while (size > 0) {
-    for (size_t start = 0; start < size; start += kLanes) {
-      std::array<int64_t, kLanes> springs;
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        springs[lane] = due[wave[std::min(start + lane, size - 1)]];  // spare lanes repeat the last
-      }
-      followers.follow(springs);
+    for (size_t start = 0; start < size; start += kMostLanes) {
+      followers.follow(first, std::span(wave).subspan(start, std::min(kMostLanes, size - start)));
     }
     size_t kept = 0;
-    for (size_t member = 0; member < size && wave[member] + 1 < count; ++member) {
-      wave[kept] = wave[member] + 1;
-      kept += continues(wave[kept]) ? 1 : 0;
+    for (const Spring* lead : std::span(wave).first(size)) {
+      wave[kept] = lead + 1;
+      kept += lead[1].cell_in_batch() == lead->cell_in_batch() ? 1 : 0;
     }
     size = kept;
   }

@@ -6,18 +6,22 @@
 // The forces of UMAP's gradient descent (McInnes, Healy and Melville 2018), without branches.
 namespace scpipe::graph {
 
-// x to a power, for x > 0, within 0.1% for the usual powers; results stay between 2^-60 and 2^60.
-// It is several times faster than the library's, and has the same bits with every library.
-SCPIPE_SHARED float rough_power(float x, float power) {
+// Together these raise x > 0 to a power, within 0.1% for the usual ones; results stay near 2^-60 to
+// 2^60. They are several times faster than the library's, and have the same bits with every
+// library.
+SCPIPE_SHARED float rough_log2(float x) {
   const auto bits = same_bits<int32_t>(x);
   const float m = same_bits<float>((bits & 0x7FFFFF) | 0x3F800000) - 1;
-  const float log2 = static_cast<float>((bits >> 23) - 127) +
-                     m * (1.4386324F + m * (-0.6777026F + m * (0.3217983F + m * -0.0828125F)));
-  float biased = power * log2 + 127;
-  biased = biased > 67 ? biased : 67;
-  biased = biased < 187 ? biased : 187;
-  const auto whole = static_cast<int32_t>(biased);
+  return static_cast<float>((bits >> 23) - 127) +
+         m * (1.4386324F + m * (-0.6777026F + m * (0.3217983F + m * -0.0828125F)));
+}
+
+SCPIPE_SHARED float rough_exp2(float exponent) {
+  const float biased = exponent + 127;
+  auto whole = static_cast<int32_t>(biased);
   const float f = biased - static_cast<float>(whole);
+  whole = whole > 67 ? whole : 67;
+  whole = whole < 187 ? whole : 187;
   return same_bits<float>(whole << 23) * (1 + f * (0.695127F + f * (0.2276272F + f * 0.077075F)));
 }
 
@@ -29,18 +33,23 @@ struct Forces {
   float a, b;
   float repulsion;
   int32_t negative_samples;
+  // Not constants, which GCC would compare and blend where one instruction does.
+  float least_gradient = -4, most_gradient = 4;
+
+  // a d^2b, from the logarithm of the squared distance.
+  SCPIPE_SHARED float unlikeness(float log_square) const { return a * rough_exp2(b * log_square); }
 
   // Both are factors on the difference of two positions.
-  SCPIPE_SHARED float pull(float squared) const {
-    const float unlike = a * rough_power(squared, b);
-    return 2 * b / squared * (unlike / (1 + unlike));
+  SCPIPE_SHARED float pull(float squared, float unlike) const {
+    return 2 * b * unlike / (squared * (1 + unlike));
   }
-  SCPIPE_SHARED float push(float squared) const {
-    return 2 * repulsion * b / ((0.001F + squared) * (1 + a * rough_power(squared, b)));
+  SCPIPE_SHARED float push(float squared, float unlike) const {
+    return 2 * repulsion * b / ((0.001F + squared) * (1 + unlike));
   }
-  static SCPIPE_SHARED float clipped(float gradient) {
-    gradient = gradient < 4 ? gradient : 4;
-    return gradient > -4 ? gradient : -4;
+
+  SCPIPE_SHARED float clipped(float gradient) const {
+    gradient = gradient < most_gradient ? gradient : most_gradient;
+    return gradient > least_gradient ? gradient : least_gradient;
   }
 };
 

@@ -11,6 +11,8 @@ namespace scpipe {
 static_assert(cuda::kGridThreads == team::kTeamsInABlock * team::kSizeOnGpu);
 
 SCPIPE_GPU_KERNEL(graph::SurveyWeights);
+SCPIPE_GPU_KERNEL(graph::CheckSymmetry);
+SCPIPE_GPU_KERNEL(graph::DoubleWeights);
 SCPIPE_GPU_KERNEL(graph::ListEdges);
 SCPIPE_GPU_KERNEL(graph::MeasureRows);
 SCPIPE_GPU_KERNEL(graph::FillRows);

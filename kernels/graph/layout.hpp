@@ -11,15 +11,27 @@ class Lane;
 // positions. An epoch spreads the edges over several rounds, so that a cell has about one in each,
 // and both ends follow it in the same one. With a single round, pulls would not be mutual, and long
 // branches would buckle.
+//
+// Cells that move side by side draw one cell to be repelled by, and take those that follow it in
+// turn. Each still gets every cell with the same chance, and the positions are read in one piece.
 namespace scpipe::graph {
 
 constexpr int kMostLayoutDims = 100;
 constexpr int kRoundsInAnEpoch = 4;
 
-struct Spring {
-  int32_t cell, neighbour;
-  uint32_t rate;  // in what share of the epochs it pulls, out of 2^32
+constexpr uint32_t kCellsInABatch = 2048;
 
+struct Spring {
+  int32_t neighbour;
+  // In what share of the epochs it pulls, out of 2^32. The lowest bits, which hardly change that,
+  // tell its own cell from the others of a batch.
+  uint32_t rate;
+
+  SCPIPE_SHARED static Spring of(uint32_t cell, int32_t neighbour, double share) {
+    const auto batches = static_cast<uint32_t>(share * (UINT32_MAX / kCellsInABatch));
+    return {neighbour, (batches == 0 ? 1 : batches) * kCellsInABatch + cell % kCellsInABatch};
+  }
+  SCPIPE_SHARED uint32_t cell_in_batch() const { return rate % kCellsInABatch; }
   // When its rate, added up over the epochs from 1, wraps round.
   SCPIPE_SHARED bool is_due(uint32_t epoch) const { return rate * epoch <= rate; }
 };
@@ -38,35 +50,41 @@ struct FindHeaviest {
   }
 };
 
-// Lists the springs by round, then by cell. It runs twice: to count, and with the counts' sums.
+// For each cell. Lists the springs by round, then by cell. It runs twice: to count, and with the
+// counts' sums.
 struct AssignSprings {
   Adjacency graph;
   size_t cells;
   double heaviest;
+  // A hub follows about so many of its edges, since only the last ones decide where it ends.
+  int64_t most_springs;
   uint64_t key;
   int64_t* offsets;
   Spring* springs;  // null while counting
 
   SCPIPE_SHARED void operator()(size_t index) const {
-    const size_t round = index / cells;
-    const auto cell = static_cast<int32_t>(index % cells);
-    int64_t count = 0;
+    const auto cell = static_cast<int32_t>(index);
+    const auto degree = static_cast<uint64_t>(graph.degree(cell));
+    int64_t counts[kRoundsInAnEpoch] = {};
     const auto assign = [&](int32_t neighbour, double share) {
-      const uint64_t pair = (uint64_t{1} + cell) * (uint64_t{1} + neighbour);
-      if (random_bits(key, pair) % kRoundsInAnEpoch != round) return;
-      const double rate = share * UINT32_MAX;
+      const uint64_t bits = random_bits(key, (uint64_t{1} + cell) * (uint64_t{1} + neighbour));
+      if (static_cast<int64_t>((bits >> 32) * degree >> 32) >= most_springs) return;
+      const size_t round = bits % kRoundsInAnEpoch;
+
       if (springs != nullptr) {
-        springs[offsets[index] + count] = {cell, neighbour,
-                                           rate < 1 ? 1 : static_cast<uint32_t>(rate)};
+        springs[offsets[round * cells + index] + counts[round]] =
+            Spring::of(cell, neighbour, share);
       }
-      ++count;
+      ++counts[round];
     };
     for (int64_t edge = graph.offsets[cell]; edge < graph.offsets[cell + 1]; ++edge) {
       assign(graph.neighbours[edge], static_cast<double>(graph.weights[edge]) / heaviest);
     }
     // Without a spring it would never be repelled, and lie wherever the others come to be.
-    if (graph.degree(cell) == 0) assign(cell, 1);
-    if (springs == nullptr) offsets[index] = count;
+    if (degree == 0) assign(cell, 1);
+    for (size_t round = 0; round < kRoundsInAnEpoch && springs == nullptr; ++round) {
+      offsets[round * cells + index] = counts[round];
+    }
   }
 };
 
@@ -87,7 +105,7 @@ struct LayoutRound {
   void on_gpu(Lane& lane) const;
 };
 
-// One cell's part in a round, as a GPU does it. A CPU gets the same bits from many cells in step.
+// One cell's part in a round, as a GPU does it. A CPU does the same for many cells in step.
 // kDims is the number of dimensions, or 0 for any.
 template <int kDims>
 struct FollowSprings {
@@ -97,13 +115,14 @@ struct FollowSprings {
     float here[kRoom];
     for (int dim = 0; dim < dims(); ++dim) here[dim] = position(cell)[dim];
     const int64_t end = round.offsets[cell + 1];
+    uint64_t draws = random_bits(round.key, cell / team::kSizeOnGpu);
     for (int64_t next = round.offsets[cell]; next < end; ++next) {
       while (next < end && !round.springs[next].is_due(round.epoch)) ++next;
       if (next == end) break;
       // An edge is sampled from both its ends, and pulls both each time.
       const float* there = position(round.springs[next].neighbour);
       attract(here, there);
-      repel(here, cell, random_bits(round.key, next));
+      repel(here, cell, draws);
       attract(here, there);
     }
     for (int dim = 0; dim < dims(); ++dim) round.after[cell * dims() + dim] = here[dim];
@@ -124,20 +143,23 @@ struct FollowSprings {
   }
 
   SCPIPE_SHARED void attract(float* here, const float* there) const {
-    const float pull = round.forces.pull(squared_distance(here, there));
+    const float squared = squared_distance(here, there);
+    const float pull = round.forces.pull(squared, round.forces.unlikeness(rough_log2(squared)));
     for (int dim = 0; dim < dims(); ++dim) {
-      here[dim] += round.step * Forces::clipped(pull * (there[dim] - here[dim]));
+      here[dim] += round.step * round.forces.clipped(pull * (there[dim] - here[dim]));
     }
   }
 
-  SCPIPE_SHARED void repel(float* here, size_t cell, uint64_t draws) const {
+  SCPIPE_SHARED void repel(float* here, size_t cell, uint64_t& draws) const {
     for (int32_t sample = 0; sample < round.forces.negative_samples; ++sample) {
-      const size_t other = draw_cell(draws, round.cells);
+      auto other = static_cast<uint32_t>(draw_cell(draws, round.cells) + cell % team::kSizeOnGpu);
+      if (other >= round.cells) other %= round.cells;
       if (other == cell) continue;
       const float* there = position(other);
-      const float push = round.forces.push(squared_distance(here, there));
+      const float squared = squared_distance(here, there);
+      const float push = round.forces.push(squared, round.forces.unlikeness(rough_log2(squared)));
       for (int dim = 0; dim < dims(); ++dim) {
-        here[dim] += round.step * Forces::clipped(push * (here[dim] - there[dim]));
+        here[dim] += round.step * round.forces.clipped(push * (here[dim] - there[dim]));
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/random.hpp"
 #include "kernels/graph/adjacency.hpp"
 
 // Kernels that make the Adjacency of A + A' from a sparse matrix A, whose rows may be in any order.
@@ -31,6 +32,61 @@ struct SurveyWeights {
     }
     most = team::max(most);
     if (team::member(index) == 0) atomic::max(largest, same_bits<int32_t>(most));
+  }
+};
+
+SCPIPE_SHARED uint32_t whole_weight(float value, double scale) {
+  const auto weight = static_cast<uint32_t>(rint(value * scale));
+  return weight == 0 ? 1 : weight;
+}
+
+// A team for each row. The graphs of neighbors are symmetric, with ascending rows and no zero or
+// loop, and need no sorting. Sets `is_irregular` for any other.
+struct CheckSymmetry {
+  SparseRows matrix;
+  int32_t* is_irregular;
+  uint64_t* balances;  // kBalances of them, which add up to 0 if each entry has its mirror image
+
+  static constexpr size_t kBalances = 1024;
+
+  SCPIPE_SHARED void operator()(size_t index) const {
+    const auto row = static_cast<int32_t>(team::task(index));
+    uint64_t balance = 0;
+    for (int64_t entry = matrix.offsets[row] + team::member(index); entry < matrix.offsets[row + 1];
+         entry += team::kSize) {
+      const int32_t column = matrix.columns[entry];
+      const float value = matrix.values[entry];
+      if (value == 0 || column == row ||
+          (entry > matrix.offsets[row] && matrix.columns[entry - 1] >= column)) {
+        store_alike(is_irregular, 1);
+      }
+      const uint64_t low = column < row ? column : row;
+      const uint64_t high = column < row ? row : column;
+      const uint64_t hash =
+          random_bits(random_bits(0, low << 32 | high), same_bits<uint32_t>(value));
+      balance += column < row ? hash : 0 - hash;
+    }
+    balance = team::reduce(balance, [](uint64_t a, uint64_t b) { return a + b; });
+    if (team::member(index) == 0) atomic::add(balances + row / 512 % kBalances, balance);
+  }
+};
+
+// A team for each row of such a matrix.
+struct DoubleWeights {
+  SparseRows matrix;
+  double scale;
+  int64_t* weights;
+  int64_t* strengths;
+
+  SCPIPE_SHARED void operator()(size_t index) const {
+    const size_t row = team::task(index);
+    int64_t strength = 0;
+    for (int64_t entry = matrix.offsets[row] + team::member(index); entry < matrix.offsets[row + 1];
+         entry += team::kSize) {
+      strength += weights[entry] = int64_t{2} * whole_weight(matrix.values[entry], scale);
+    }
+    strength = team::sum(strength);
+    if (team::member(index) == 0) strengths[row] = strength;
   }
 };
 
@@ -74,8 +130,7 @@ struct ListEdges {
     for (int64_t entry = matrix.offsets[row] + team::member(index); entry < matrix.offsets[row + 1];
          entry += team::kSize) {
       uint64_t column = matrix.columns[entry];
-      auto weight = static_cast<uint32_t>(rint(matrix.values[entry] * scale));
-      if (weight == 0) weight = 1;
+      uint32_t weight = whole_weight(matrix.values[entry], scale);
       if (matrix.values[entry] == 0 ||
           (chosen != nullptr && (chosen[row] == 0 || chosen[column] == 0))) {
         column = row;

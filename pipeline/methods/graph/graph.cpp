@@ -67,7 +67,7 @@ Labels connected_parts(const Grid& grid, const Graph& graph, const int32_t* with
 }
 
 Graph merge(const Grid& grid, const Graph& graph, const Labels& group_of, size_t groups,
-            const Tables& tables) {
+            const Tables& tables, Graph& spent) {
   Graph merged{.offsets = grid.filled<int64_t>(groups + 1),
                .strengths = grid.filled<int64_t>(groups)};
   const auto starts = grid.filled<int64_t>(groups + 1);
@@ -85,6 +85,7 @@ Graph merge(const Grid& grid, const Graph& graph, const Labels& group_of, size_t
   grid.fill(by_group.space.sums, slots);
   run_teams(grid, graph, PourEdges{graph.view(), members.data(), group_of.data(), by_group});
 
+  spent = {};
   run_teams(grid, groups, slots / groups, CountLabels{by_group, merged.offsets.data()});
   const size_t edges = grid.call(ExclusiveSum{merged.offsets.data(), merged.offsets.size()});
   merged.neighbours = grid.array<int32_t>(edges);

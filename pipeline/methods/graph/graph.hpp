@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "kernels/backend/grid.hpp"
@@ -62,9 +63,9 @@ BackendArray<int64_t> add_by_label(const Grid& grid, const Labels& labels, size_
 void climb_to_roots(const Grid& grid, Labels& parents);
 // Each node's lowest connected node. With `within`, paths stay among nodes of one label.
 Labels connected_parts(const Grid& grid, const Graph& graph, const int32_t* within = nullptr);
-// The graph with a node for each group.
+// The graph with a node for each group. `spent` is emptied before the new edges take their room.
 Graph merge(const Grid& grid, const Graph& graph, const Labels& group_of, size_t groups,
-            const Tables& tables);
+            const Tables& tables, Graph& spent);
 
 // A square CSR matrix in back-end memory.
 struct SquareMatrix {
@@ -75,8 +76,10 @@ struct SquareMatrix {
 
 // The graph of A + A', with weights scaled so that A's largest is up to 2^31. Zeros are no edges,
 // and nor is anything that touches a node which `chosen`, unless it is null, has no byte for.
-// A negative or non-finite weight is a UserError that starts with `name`.
-Graph undirected(const Grid& grid, SquareMatrix matrix, const uint8_t* chosen, bool use_weights,
-                 const std::string& name);
+// A negative or non-finite weight is a UserError that starts with `name`. Unless A is
+// symmetric, it calls `before_sorting`, and then takes 48 bytes for each entry.
+Graph undirected(
+    const Grid& grid, SquareMatrix matrix, const uint8_t* chosen, bool use_weights,
+    const std::string& name, const std::function<void()>& before_sorting = [] {});
 
 }  // namespace scpipe::graph

@@ -7,8 +7,9 @@
 namespace scpipe::graph {
 namespace {
 
-// The sort that symmetrises takes 48. After it, three graphs take up to 12 each, and the tables 18.
-constexpr int64_t kBytesPerEntry = 54;
+// Two graphs take up to 12 each, and the tables 18. The sort that symmetrises takes 48.
+constexpr int64_t kBytesPerEntry = 42;
+constexpr int64_t kMoreBytesToSort = 6;
 constexpr int64_t kBackendBytesPerCell = 160;
 constexpr int64_t kHostBytesPerCell = 32;
 constexpr int64_t kUsualNeighbours = 15;
@@ -127,8 +128,11 @@ GraphChoice::Gathered GraphChoice::gather(Analysis& analysis, const Grid& grid, 
   gather_matrix(whole, *mine, grid, ranks);
   if (!ranks.is_root()) return gathered;
 
-  gathered.graph =
-      undirected(grid, std::move(whole), grid.upload(chosen).data(), use_weights, name);
+  BlockStore::Reservation sorting;
+  gathered.graph = undirected(
+      grid, std::move(whole), grid.upload(chosen).data(), use_weights, name,
+      [&] { sorting = analysis.store.reserve({.device = kMoreBytesToSort * entries}, purpose); });
+  sorting.reset();
   const auto edges = static_cast<int64_t>(gathered.graph.edges());
   if (edges > entries) {  // it was not symmetric
     gathered.room.push_back(analysis.store.reserve(memory(0, edges - entries, 0), purpose));

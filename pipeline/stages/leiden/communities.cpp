@@ -63,7 +63,7 @@ class Search {
         parts = renumber(grid_, part, nodes);
       }
       relabel(grid_, communities_, part);
-      merged = merge(grid_, *level, part, parts, tables_);
+      merged = merge(grid_, *level, part, parts, tables_, merged);
       level = &merged;
       if (is_last) return score(merged);
       community = lift(grid_, community, part, parts);

@@ -40,13 +40,18 @@ Springs assign_springs(const Grid& grid, const Graph& graph, uint64_t key) {
   run_teams(grid, graph, FindHeaviest{graph.view(), heaviest.data()});
   const size_t rows = kRoundsInAnEpoch * graph.nodes();
   Springs springs{grid.filled<int64_t>(rows + 1)};
+  constexpr size_t kHubDegrees = 16;  // times the mean
   AssignSprings assign{
-      graph.view(), graph.nodes(),          static_cast<double>(grid.read(heaviest.data())),
-      key,          springs.offsets.data(), nullptr};
-  grid.run(rows, assign);
+      .graph = graph.view(),
+      .cells = graph.nodes(),
+      .heaviest = static_cast<double>(grid.read(heaviest.data())),
+      .most_springs = static_cast<int64_t>(kHubDegrees * (graph.edges() / graph.nodes() + 1)),
+      .key = key,
+      .offsets = springs.offsets.data()};
+  grid.run(graph.nodes(), assign);
   springs.all = grid.array<Spring>(grid.call(ExclusiveSum{assign.offsets, rows + 1}));
   assign.springs = springs.all.data();
-  grid.run(rows, assign);
+  grid.run(graph.nodes(), assign);
   return springs;
 }
 
@@ -69,7 +74,7 @@ std::vector<float> descend(const Grid& grid, const Graph& graph, std::vector<flo
                             .forces = descent.forces,
                             .epoch = static_cast<uint32_t>(epoch + 1),
                             .step = static_cast<float>(descent.first_step * left),
-                            .key = random_bits(descent.key, epoch + 2),
+                            .key = random_bits(descent.key, 2 + epoch * kRoundsInAnEpoch + round),
                             .before = positions.data(),
                             .after = next.data()});
       std::swap(positions, next);

@@ -57,7 +57,7 @@ CoarseGraph coarsen(const Grid& grid, const Graph& graph, uint64_t key) {
     if (trees == nodes) break;
     relabel(grid, node_of_cell, tree);
     part = lift(grid, part, tree, trees);
-    merged = merge(grid, *level, tree, trees, tables);
+    merged = merge(grid, *level, tree, trees, tables, merged);
     level = &merged;
   }
   return {grid.download(level->offsets),

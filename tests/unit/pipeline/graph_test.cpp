@@ -83,7 +83,9 @@ TEST_ON_BOTH_BACKENDS(merges, "merging groups adds up the weights between them")
         }
       }
     }
-    const Graph merged = merge(grid, graph, grid.upload(group_of), groups, Tables(grid, graph));
+    Graph spent;
+    const Graph merged =
+        merge(grid, graph, grid.upload(group_of), groups, Tables(grid, graph), spent);
     CHECK(edges_of(grid, merged) == expected);
     CHECK(grid.download(merged.strengths) == strengths);
   }
@@ -93,7 +95,7 @@ TEST_CASE("a rough power is near the true one") {
   for (const float power : {0.6F, 1.0F, 1.33F, 2.5F}) {
     for (int step = -200; step <= 200; ++step) {
       const float x = std::pow(1.07F, static_cast<float>(step));
-      CHECK(std::abs(rough_power(x, power) / std::pow(x, power) - 1) < 1e-3);
+      CHECK(std::abs(rough_exp2(power * rough_log2(x)) / std::pow(x, power) - 1) < 1e-3);
     }
   }
 }
@@ -106,8 +108,8 @@ TEST_ON_BOTH_BACKENDS(follows, "a layout round moves each cell as if it were the
   for (uint32_t cell = 0; cell < kCells; ++cell) {
     for (uint32_t count = 0; count < cell % 7; ++count) {
       const uint64_t bits = random_bits(cell, count);
-      springs.push_back({static_cast<int32_t>(cell), static_cast<int32_t>(bits % kCells),
-                         static_cast<uint32_t>(bits >> 32)});
+      springs.push_back(
+          Spring::of(cell, static_cast<int32_t>(bits % kCells), random_uniform(bits, 0)));
     }
     offsets.push_back(std::ssize(springs));
   }
@@ -120,7 +122,7 @@ TEST_ON_BOTH_BACKENDS(follows, "a layout round moves each cell as if it were the
     }
     std::vector<float> expected(before.size());
     LayoutRound round{
-        offsets.data(), springs.data(), kCells, dims, {0.58F, 1.33F, 1, 5}, 3, 0.01F, 4,
+        offsets.data(), springs.data(), kCells, dims, {0.58F, 1.33F, 1, 0}, 3, 0.01F, 4,
         before.data(),  expected.data()};
     for (size_t cell = 0; cell < kCells; ++cell) FollowSprings<0>{round}(cell);
     REQUIRE(expected != before);
@@ -140,6 +142,36 @@ TEST_ON_BOTH_BACKENDS(follows, "a layout round moves each cell as if it were the
     }
     CHECK(unlike <= (backend.has_device() ? found.size() / 100 : 0));
   }
+}
+
+TEST_ON_BOTH_BACKENDS(repels, "a cell is repelled by as many others as was asked") {
+  constexpr uint32_t kCells = 5000;
+  const Grid grid(backend, 2);
+  // All others lie at the origin, so it doesn't matter which are drawn.
+  std::vector<float> before(size_t{2} * kCells);
+  before[0] = 1.5F;
+  std::vector<int64_t> offsets(kCells + 1, 1);
+  offsets[0] = 0;
+  const auto their_offsets = grid.upload(offsets);
+  const auto springs = grid.upload(std::vector<Spring>{Spring::of(0, 1, 1)});
+  const auto their_before = grid.upload(before);
+  const auto after = grid.array<float>(before.size());
+  grid.call(LayoutRound{their_offsets.data(),
+                        springs.data(),
+                        kCells,
+                        2,
+                        {1, 1, 1, 5},
+                        1,
+                        0.1F,
+                        4,
+                        their_before.data(),
+                        after.data()});
+  double x = before[0];
+  for (int step = 0; step < 7; ++step) {
+    const double factor = step % 6 == 0 ? -2 : 2 / (0.001 + x * x);
+    x += 0.1 * x * factor / (1 + x * x);
+  }
+  CHECK(grid.read(after.data()) == doctest::Approx(x).epsilon(1e-3));
 }
 
 }  // namespace
