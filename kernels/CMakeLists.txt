@@ -10,7 +10,7 @@ set_source_files_properties(${cpu_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
 set_source_files_properties(neighbors/cpu_screen.cpp PROPERTIES
-  COMPILE_OPTIONS "-ffp-contract=fast;$<$<CONFIG:Release>:-O3>")
+  COMPILE_OPTIONS "-ffp-contract=fast;-fopenmp-simd;$<$<CONFIG:Release>:-O3>")
 
 if(SCPIPE_CUDA)
   include(CheckLanguage)

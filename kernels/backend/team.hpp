@@ -6,8 +6,7 @@
 #include "core/shared.hpp"
 
 // A team shares the edges of one node: a warp on a GPU, where one thread would be slow on a long
-// row, and a single thread on a CPU. All members must reach each sync(), sum(), min(), max() and
-// count_before() together.
+// row, and a single thread on a CPU. All members must reach each function below together.
 namespace scpipe::team {
 
 constexpr int kSizeOnGpu = 32;
@@ -66,6 +65,21 @@ SCPIPE_SHARED int64_t count_before(bool yes, [[maybe_unused]] int member, int64_
 #else
   all += yes ? 1 : 0;
   return before;
+#endif
+}
+
+// Adds all members' values to `all`, and returns what it would be with those up to this one's.
+SCPIPE_SHARED uint32_t sum_up_to(uint32_t value, [[maybe_unused]] int member, uint32_t& all) {
+#ifdef __CUDA_ARCH__
+  for (int step = 1; step < kSize; step *= 2) {
+    const uint32_t earlier = __shfl_up_sync(kEveryone, value, step);
+    if (member >= step) value += earlier;
+  }
+  value += all;
+  all = __shfl_sync(kEveryone, value, kSize - 1);
+  return value;
+#else
+  return all += value;
 #endif
 }
 

@@ -1,7 +1,9 @@
 // Measures a query's candidates, and keeps the nearest.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <vector>
 
 #include "core/parallel.hpp"
 #include "core/range.hpp"
@@ -37,26 +39,33 @@ SCPIPE_VECTORISED void measure(const Space& space, const float* row, uint64_t* k
   }
 }
 
-// As std::nth_element for distinct keys, without a branch that depends on one of them.
-void place_nth(uint64_t* begin, const uint64_t* nth, uint64_t* end) {
-  while (end - begin > 1) {
-    std::swap(begin[(end - begin) / 2], end[-1]);
-    const uint64_t pivot = end[-1];
-    uint64_t* larger = begin;
-    for (uint64_t* next = begin; next < end - 1; ++next) {
-      const uint64_t key = *next;
-      *next = *larger;
-      *larger = key;
-      larger += key < pivot ? 1 : 0;
-    }
-    std::swap(*larger, end[-1]);
-    if (larger == nth) return;
-    if (larger < nth) {
-      begin = larger + 1;
-    } else {
-      end = larger;
-    }
+// Brings the k least keys to the front, the largest of them last. A histogram of the distances
+// leaves few to compare, and takes no branch that depends on one of them.
+void select(uint64_t* keys, uint32_t count, uint32_t k, float farthest) {
+  constexpr uint32_t kMostBins = 255;
+  const uint32_t bins = std::min(2 * count, kMostBins);
+  const float scale = static_cast<float>(bins) / std::max(farthest, 1e-30F);
+  const auto bin_of = [=](uint64_t key) {
+    return static_cast<uint32_t>(static_cast<int32_t>(square_of(key) * scale));
+  };
+  std::array<uint32_t, kMostBins + 1> sizes;
+  std::fill_n(sizes.begin(), bins + 1, 0);
+  for (uint32_t i = 0; i < count; ++i) ++sizes[bin_of(keys[i])];
+  uint32_t last = bins;
+  for (uint32_t within = count; within - sizes[last] >= k; --last) within -= sizes[last];
+
+  thread_local std::vector<uint64_t> room;
+  room.resize(std::max<size_t>(room.size(), sizes[last] + 1));
+  uint64_t* nearer = keys;
+  uint64_t* tied = room.data();
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint64_t key = *nearer = *tied = keys[i];
+    nearer += bin_of(key) < last ? 1 : 0;
+    tied += bin_of(key) == last ? 1 : 0;
   }
+  const ptrdiff_t wanted = keys + k - nearer;
+  std::nth_element(room.data(), room.data() + wanted - 1, tied);
+  std::copy_n(room.data(), wanted, nearer);
 }
 
 }  // namespace
@@ -67,13 +76,11 @@ void keep_nearest(const Panels& panels, const Queries& queries, size_t query, ui
   uint64_t* keys = queries.best(query);
   const uint32_t first = queries.measured(query);
   if (first == count) return;
-  constexpr int32_t kCacheLine = 16;
+  const int32_t step = std::min((space.dims - 1) / 3, 16);  // a cache line at most
   for (uint32_t i = first; i < count; ++i) {
     keys[i] = panels.positions[keys[i]];
     const float* other = space.row(keys[i]);
-    for (int32_t dim = 0; dim < std::min(space.dims, 4 * kCacheLine); dim += kCacheLine) {
-      __builtin_prefetch(other + dim);
-    }
+    for (int32_t line = 0; line < 4; ++line) __builtin_prefetch(other + line * step);
   }
   if (space.dims >= kPartialSums) measure(space, row, keys + first, count - first);
   for (uint32_t i = first; i < count && space.dims < kPartialSums; ++i) {
@@ -82,7 +89,8 @@ void keep_nearest(const Panels& panels, const Queries& queries, size_t query, ui
   if (queries.k == 1) {
     keys[0] = *std::min_element(keys, keys + count);
   } else {
-    place_nth(keys, keys + queries.k - 1, keys + count);
+    const uint64_t farthest = *std::max_element(keys + (first == 0 ? 0 : first - 1), keys + count);
+    select(keys, count, queries.k, square_of(farthest));
   }
   queries.worst[query] = square_of(keys[queries.k - 1]);
 }

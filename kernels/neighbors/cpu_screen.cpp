@@ -16,6 +16,8 @@ namespace scpipe::neighbors {
 namespace {
 
 constexpr size_t kScores = 12;
+// So many of a query's factors lie together.
+constexpr size_t kRun = 56;
 
 // A panel has a row for each dimension, and a last one with which the scores start; that is
 // infinite in a slot without a point.
@@ -34,17 +36,22 @@ class Screen {
   // The queries are filled up to whole groups with ones that no point passes.
   Screen(const SearchTiles& job, const Tile& tile)
       : job_(job), tile_(tile), dims_(job.panels.space.dims) {
-    factors_.resize(divide_up<size_t>(tile.queries, kGroup) * kGroup * dims_);
+    factors_.resize(divide_up<size_t>(tile.queries, kGroup) * group_size());
     bars_.fill(-INFINITY);
     for (uint32_t place = 0; place < tile.queries; ++place) {
       const uint32_t query = job.query(tile, place);
       const float* row = job.queries.row(query, job.panels.space.dims);
-      float* to = &factors_[place / kGroup * dims_ * kGroup + place % kGroup];
+      float* to = &factors_[place / kGroup * group_size() + place % kGroup * kRun];
+      const float* centre = job.panels.space.centre;
       float square = 0;
-      for (size_t dim = 0; dim < dims_; ++dim) {
-        const float centred = row[dim] - job.panels.space.centre[dim];
-        to[dim * kGroup] = -2 * centred;
-        square += centred * centred;
+      for (size_t first = 0; first < dims_; first += kRun, to += kGroup * kRun) {
+        const size_t run = std::min(kRun, dims_ - first);
+#pragma omp simd reduction(+ : square)
+        for (size_t i = 0; i < run; ++i) {
+          const float centred = row[first + i] - centre[first + i];
+          to[i] = -2 * centred;
+          square += centred * centred;
+        }
       }
       offsets_[place] = square * (1 - rounding(job.panels.space.dims));
       firsts_[place] = job.queries.best(query);
@@ -71,6 +78,9 @@ class Screen {
   using Flags = typename Vector<int32_t, kLanes>::Type;
   using ShortFlags = typename Vector<int16_t, kLanes>::Type;
 
+  size_t group_size() const {
+    return divide_up(dims_, kRun) * kGroup * kRun;
+  }
   uint32_t count(size_t place) const {
     return static_cast<uint32_t>(ends_[place] - firsts_[place]);
   }
@@ -93,12 +103,15 @@ class Screen {
     load_row(dims_);
 #pragma GCC unroll 12
     for (size_t i = 0; i < kScores; ++i) scores[i] = points[i % kVectors];
-    const float* factors = &factors_[first * dims_];
-    for (size_t dim = 0; dim < dims_; ++dim, factors += kGroup) {
-      load_row(dim);
+    const float* factors = &factors_[first / kGroup * group_size()];
+    for (size_t start = 0; start < dims_; start += kRun, factors += kGroup * kRun) {
+      for (size_t dim = 0, run = std::min(kRun, dims_ - start); dim < run; ++dim) {
+        load_row(start + dim);
 #pragma GCC unroll 12
-      for (size_t i = 0; i < kScores; ++i)
-        scores[i] += points[i % kVectors] * factors[i / kVectors];
+        for (size_t i = 0; i < kScores; ++i) {
+          scores[i] += points[i % kVectors] * factors[i / kVectors * kRun + dim];
+        }
+      }
     }
     passed = Flags{};
 #pragma GCC unroll 12
@@ -124,7 +137,7 @@ class Screen {
       }
     }
     for (auto place = static_cast<uint32_t>(first); place < first + kGroup; ++place) {
-      if (count(place) < job_.queries.full()) continue;
+      if (count(place) < job_.queries.full) continue;
       keep_nearest(job_.panels, job_.queries, job_.query(tile_, place), count(place));
       ends_[place] = firsts_[place] + job_.queries.k;
       set_bar(place);
@@ -134,7 +147,7 @@ class Screen {
   const SearchTiles& job_;
   const Tile tile_;
   const size_t dims_;
-  std::vector<float> factors_;  // groups x dims x kGroup
+  std::vector<float> factors_;  // groups x runs x kGroup x kRun
   std::array<float, kCpuTileQueries> offsets_{}, bars_{};
   std::array<uint64_t*, kCpuTileQueries> firsts_{}, ends_{};
 };

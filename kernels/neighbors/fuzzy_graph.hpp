@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/backend/team.hpp"
 #include "kernels/neighbors/tiles.hpp"
 
 // From each cell's nearest others to UMAP's symmetric graph (McInnes, Healy and Melville 2018).
@@ -182,7 +183,7 @@ struct UniteEdges {
   }
 };
 
-// For each row: copies what UniteEdges left of it into a CSR matrix.
+// A team for each row: copies what UniteEdges left of it into a CSR matrix.
 struct PackRows {
   const int64_t* ends;
   const uint64_t* entries;
@@ -190,11 +191,12 @@ struct PackRows {
   int32_t* columns;
   float* weights;
 
-  SCPIPE_SHARED void operator()(size_t row) const {
-    const uint64_t* entry = entries + (row == 0 ? 0 : ends[row - 1]);
-    for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i, ++entry) {
-      columns[i] = static_cast<int32_t>(*entry >> 32);
-      weights[i] = weight_of(*entry);
+  SCPIPE_SHARED void operator()(size_t index) const {
+    const size_t row = team::task(index);
+    const uint64_t* own = entries + (row == 0 ? 0 : ends[row - 1]);
+    for (int64_t i = offsets[row] + team::member(index); i < offsets[row + 1]; i += team::kSize) {
+      columns[i] = static_cast<int32_t>(own[i - offsets[row]] >> 32);
+      weights[i] = weight_of(own[i - offsets[row]]);
     }
   }
 };

@@ -15,6 +15,7 @@ constexpr int kChunkDims = 32;
 constexpr int kLaneDims = 8;
 // A lane has one in eight of the queries.
 constexpr int kOwnQueries = neighbors::kGpuTileQueries / 8;
+constexpr uint32_t kPanelsAhead = 4;
 constexpr float kNoBar = 1e30F;
 
 // Each factor loses up to 2^-11, and the tensor cores truncate their sums.
@@ -172,6 +173,12 @@ __global__ void __launch_bounds__(kSearchThreads, 3)
 #pragma unroll
       for (int i = 0; i < 4 * kOwnQueries; ++i)
         scores[i / 8][i / 2 % 2][i / 4 % 2 * 2 + i % 2] = starts[i / 4];
+      if (kChunks > 0 && panel + kPanelsAhead < tile.panels) {
+        // Spread out so that the lanes touch all of a panel.
+        const uint4* later =
+            next + kPanelsAhead * chunks * 2 * kWarp + lane_index() * (2 * chunks - 1);
+        asm volatile("prefetch.global.L1 [%0];" : : "l"(later));
+      }
       const uint4* ahead = panel + 1 < tile.panels ? next + chunks * 2 * kWarp : next;
 #pragma unroll kHeld
       for (int chunk = 0; chunk < chunks; ++chunk) {
@@ -215,14 +222,14 @@ __global__ void __launch_bounds__(kSearchThreads, 3)
         job.queries.best(shared.queries[place])[count] =
             (tile.first_panel + panel) * neighbors::kPanelWidth + i / 2 % 2 * 8 +
             lane_index() % 4 * 2 + i % 2;
-        is_full |= count + 1 >= job.queries.full();
+        is_full |= count + 1 >= job.queries.full;
       }
       is_full = __any_sync(kAllLanes, is_full);
     }
 
     __syncwarp();
     for (uint32_t first = 0; first < neighbors::kGpuTileQueries; first += kWarp) {
-      const bool is_full = shared.counts[first + lane_index()] >= job.queries.full();
+      const bool is_full = shared.counts[first + lane_index()] >= job.queries.full;
       for (unsigned left = __ballot_sync(kAllLanes, is_full); left != 0; left &= left - 1) {
         const uint32_t place = first + __ffs(static_cast<int>(left)) - 1;
         const float worst =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -16,9 +17,9 @@ class Lane;
 // Products only screen the pairs. Measured from a point near the mean, the squared distance from q
 // to r is (|r|^2 - 2 q.r) + |q|^2: a score, and an offset for each query. Both are lowered by more
 // than rounding can add. A point that may still beat the query's worst neighbour joins its
-// candidates. Whenever those are 2k, they are measured by their differences and cut down to k. So a
-// result is exact among the points that were met, whatever their order, the other queries, or the
-// arithmetic of the screen.
+// candidates. Whenever those are 2k or so, they are measured by their differences and cut down to
+// k. So a result is exact among the points that were met, whatever their order, the other queries,
+// or the arithmetic of the screen.
 namespace scpipe::neighbors {
 
 constexpr uint32_t kPanelWidth = 16;
@@ -82,10 +83,14 @@ struct Queries {
   uint32_t* counts = nullptr;
   float* worst = nullptr;  // the squared distance of the farthest key, or infinity
   int32_t k = 0;
+  uint32_t full = 0;  // with so many, they are cut down
 
-  SCPIPE_SHARED static int64_t room(int64_t k) { return 2 * k + kPanelWidth; }
-  SCPIPE_SHARED uint32_t full() const { return 2 * k; }
-  SCPIPE_SHARED uint64_t* best(size_t query) const { return candidates + query * room(k); }
+  // A cut takes a warp about as long for a few as for a hundred.
+  static int64_t full_for(int64_t k, bool on_gpu) {
+    return std::max(2 * k, on_gpu ? std::clamp<int64_t>(4 * k, 32, 128) : 0);
+  }
+  SCPIPE_SHARED size_t room() const { return full + kPanelWidth; }
+  SCPIPE_SHARED uint64_t* best(size_t query) const { return candidates + query * room(); }
   SCPIPE_SHARED uint32_t measured(size_t query) const { return worst[query] < INFINITY ? k : 0; }
   SCPIPE_SHARED const float* row(size_t query, int32_t dims) const {
     return rows + size_t{positions[query]} * dims;

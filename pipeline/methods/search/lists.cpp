@@ -50,7 +50,8 @@ void Lists::fill(const Grid& grid, const Space& space, const std::vector<uint32_
 }
 
 int64_t Batch::bytes_for_each_query(int64_t k) {
-  return Queries::room(k) * static_cast<int64_t>(sizeof(uint64_t)) + 4 * k + 16;
+  return (Queries::full_for(k, true) + kPanelWidth) * static_cast<int64_t>(sizeof(uint64_t)) +
+         4 * k + 16;
 }
 
 Batch::Batch(const Grid& grid, const Space& space, std::span<const uint32_t> positions, int32_t k,
@@ -61,9 +62,16 @@ Batch::Batch(const Grid& grid, const Space& space, std::span<const uint32_t> pos
       positions_(grid.upload(positions)),
       counts_(grid.array<uint32_t>(positions.size())),
       worst_(grid.array<float>(positions.size())),
-      candidates_(grid.array<uint64_t>(positions.size() * Queries::room(k))),
-      queries_{space.rows,     positions_.data(), candidates_.data(),
-               counts_.data(), worst_.data(),     k} {
+
+      queries_{space.rows,
+               positions_.data(),
+               nullptr,
+               counts_.data(),
+               worst_.data(),
+               k,
+               static_cast<uint32_t>(Queries::full_for(k, grid.backend().has_device()))} {
+  candidates_ = grid.array<uint64_t>(size() * queries_.room());
+  queries_.candidates = candidates_.data();
   grid.run(size(), StartQueries{queries_});
 }
 

@@ -100,8 +100,8 @@ SparseArray Graph::connectivities(Communicator& ranks) {
   const size_t edges = grid_.call(ExclusiveSum{offsets.data(), rows + 1});
   const auto columns = grid_.array<int32_t>(edges);
   const auto weights = grid_.array<float>(edges);
-  grid_.run(rows, PackRows{places.data(), entries.data(), offsets.data(), columns.data(),
-                           weights.data()});
+  grid_.run(rows * grid_.team_size(), PackRows{places.data(), entries.data(), offsets.data(),
+                                               columns.data(), weights.data()});
   return {all_cells_, grid_.download(offsets), grid_.download(columns),
           download_floats(grid_, weights)};
 }
