@@ -37,6 +37,7 @@ struct ProposeMove {
     if (node == kNone) return;
     const int member = team::member(index);
     if (member == 0) moves.marks[node] = 0;
+    if (moves.graph.degree(node) > turn.most_edges) return;
 
     const int32_t own = moves.community[node];
     int64_t inside = 0;

@@ -61,7 +61,7 @@ struct ProposeMerge {
 
   SCPIPE_SHARED void operator()(size_t index) const {
     const int32_t node = turn.node(team::task(index));
-    if (node == kNone) return;
+    if (node == kNone || merges.graph.degree(node) > turn.most_edges) return;
     const int64_t strength = merges.graph.strengths[node];
     const bool is_alone = merges.part[node] == node && merges.totals[node] == strength;
     if (!is_alone || merges.outward[node] == 0 || !merges.is_well_connected(node)) return;

@@ -22,6 +22,8 @@ struct Turn {
   uint64_t key;
   uint32_t turns;  // a power of two
   uint32_t turn;
+  // A node with more edges doesn't act, as it would hold up every turn; its neighbours come to it.
+  int64_t most_edges;
 
   // Or kNone.
   SCPIPE_SHARED int32_t node(size_t task) const {

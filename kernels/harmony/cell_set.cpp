@@ -10,8 +10,6 @@
 namespace scpipe::harmony {
 namespace {
 
-constexpr size_t kStagedFloats = size_t{1} << 18;
-
 // No sum of products over all cells may outgrow 62 bits.
 void choose_scales(const Shape& shape, Cells& cells) {
   const int bits = 62 - static_cast<int>(std::bit_width(static_cast<uint64_t>(shape.all_cells)));
@@ -40,16 +38,9 @@ CellSet::CellSet(const Grid& grid, const Design& design, Shape shape,
 
   original_ = grid.array<float>(coordinates.size());
   corrected_ = grid.array<float>(coordinates.size());
-  const size_t dims = shape.dims;
-  const size_t at_once = divide_up(kStagedFloats, dims);
-  std::vector<float> staged(at_once * dims);
-  for (size_t first = 0; first < cells_.count; first += at_once) {
-    const size_t count = std::min(at_once, cells_.count - first);
-    for (size_t i = 0; i < count; ++i) {
-      std::copy_n(&coordinates[order_[first + i] * dims], dims, &staged[i * dims]);
-    }
-    grid.copy(original_.data() + first * dims, staged.data(), count * dims);
-  }
+  grid.copy(corrected_.data(), coordinates.data(), coordinates.size());
+  grid.run(coordinates.size(), MoveCells{corrected_.data(), original_.data(), order_.data(),
+                                         static_cast<size_t>(shape.dims), false});
   grid.copy(corrected_.data(), original_.data(), original_.size());
 
   affinities_ = grid.array<float>(cells_.count * cells_.padded_clusters);
@@ -69,10 +60,11 @@ void CellSet::sort_into_runs(const Labels& labels, int32_t blocks) {
   for (size_t cell = 0; cell < keys.size(); ++cell) {
     keys[cell] = uint64_t{1} * labels.batch[cell] * blocks + labels.block[cell];
   }
-  order_.resize(keys.size());
-  std::iota(order_.begin(), order_.end(), 0);
+  std::vector<uint32_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
   const auto bits = static_cast<int>(std::bit_width(uint64_t{1} * design_.batches() * blocks));
-  SortByKey{keys.data(), keys.size(), order_.data(), 0, bits}.on_cpu(grid_.threads());
+  SortByKey{keys.data(), keys.size(), order.data(), 0, bits}.on_cpu(grid_.threads());
+  order_ = grid_.upload(order);
 
   const auto extend = [](std::vector<Run>& runs, uint32_t cell, int32_t batch, int32_t most) {
     const bool continues = !runs.empty() && runs.back().batch == batch &&
@@ -160,17 +152,10 @@ void CellSet::correct(const std::vector<float>& effects) {
   grid_.run(corrected_.size(), SubtractEffects{job});
 }
 
-void CellSet::read_corrected(std::span<float> to) const {
-  const size_t dims = cells_.dims;
-  const size_t at_once = divide_up(kStagedFloats, dims);
-  std::vector<float> staged(at_once * dims);
-  for (size_t first = 0; first < cells_.count; first += at_once) {
-    const size_t count = std::min(at_once, cells_.count - first);
-    grid_.copy(staged.data(), corrected_.data() + first * dims, count * dims);
-    for (size_t i = 0; i < count; ++i) {
-      std::copy_n(&staged[i * dims], dims, &to[order_[first + i] * dims]);
-    }
-  }
+void CellSet::read_corrected(std::span<float> to) {
+  grid_.run(to.size(), MoveCells{corrected_.data(), original_.data(), order_.data(),
+                                 static_cast<size_t>(cells_.dims), true});
+  grid_.copy(to.data(), original_.data(), to.size());
 }
 
 }  // namespace scpipe::harmony

@@ -44,7 +44,8 @@ class CellSet {
   std::vector<int64_t> weigh();
   void correct(const std::vector<float>& effects);
   // In the order in which the cells were given.
-  void read_corrected(std::span<float> to) const;
+  // It uses the cells up.
+  void read_corrected(std::span<float> to);
 
  private:
   void sort_into_runs(const Labels& labels, int32_t blocks);
@@ -55,7 +56,7 @@ class CellSet {
   const Design& design_;
   bool is_tuned_;
   Cells cells_;
-  std::vector<uint32_t> order_;
+  BackendArray<uint32_t> order_;
   std::vector<size_t> first_run_;  // of each block, and one more
   BackendArray<Run> runs_, pieces_;
   BackendArray<float> original_, corrected_, affinities_, totals_, penalties_;

@@ -8,6 +8,7 @@ SCPIPE_GPU_KERNEL(harmony::DotsToAffinities);
 SCPIPE_GPU_KERNEL(harmony::TotalAffinities);
 SCPIPE_GPU_KERNEL(harmony::SumWeights);
 SCPIPE_GPU_KERNEL(harmony::SumMoments);
+SCPIPE_GPU_KERNEL(harmony::MoveCells);
 SCPIPE_GPU_KERNEL(harmony::SubtractEffects);
 
 }  // namespace scpipe

@@ -122,6 +122,20 @@ struct SumMoments {
   }
 };
 
+// For each cell and dimension: into the sorted order, or back.
+struct MoveCells {
+  const float* from;
+  float* to;
+  const uint32_t* order;
+  size_t dims;
+  bool goes_back;
+
+  SCPIPE_SHARED void operator()(size_t index) const {
+    const size_t unsorted = order[index / dims] * dims + index % dims;
+    to[goes_back ? unsorted : index] = from[goes_back ? index : unsorted];
+  }
+};
+
 // Correct: for each cell and dimension.
 struct SubtractEffects {
   Correct job;

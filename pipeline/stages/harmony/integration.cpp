@@ -9,6 +9,7 @@
 #include "core/progress.hpp"
 #include "core/text.hpp"
 #include "kernels/harmony/ridge.hpp"
+#include "kernels/math/atomics.hpp"
 #include "pipeline/methods/kmeans/lloyd.hpp"
 #include "pipeline/stages/harmony/soft_clusters.hpp"
 
@@ -44,11 +45,18 @@ class UnitCentres {
   std::vector<float> values_;
 };
 
-float largest_size(std::span<const float> coordinates, Communicator& ranks) {
+float largest_size(std::span<const float> coordinates, const Analysis& analysis) {
   int32_t bits = 0;  // sizes order as their bits do, with NaN on top
-  for (const float value : coordinates)
-    bits = std::max(bits, same_bits<int32_t>(value) & INT32_MAX);
-  const auto largest = same_bits<float>(static_cast<int32_t>(ranks.max(bits)));
+  const size_t parts = analysis.threads;
+  parallel_for(parts, analysis.threads, [&](size_t part, int) {
+    int32_t own = 0;
+    for (size_t i = coordinates.size() * part / parts; i < coordinates.size() * (part + 1) / parts;
+         ++i) {
+      own = std::max(own, same_bits<int32_t>(coordinates[i]) & INT32_MAX);
+    }
+    atomic::max(&bits, own);
+  });
+  const auto largest = same_bits<float>(static_cast<int32_t>(analysis.ranks.max(bits)));
   if (!(largest < 1e15)) {
     throw UserError("harmony: the coordinates hold {}; choose another basis", largest);
   }
@@ -110,7 +118,7 @@ class Integration {
   Shape shape_of(int32_t dims) const {
     const int64_t all = analysis_.ranks.sum(cells_);
     return {dims, settings_.clusters(all), settings_.blocks(), all,
-            largest_size(coordinates_, analysis_.ranks)};
+            largest_size(coordinates_, analysis_)};
   }
 
   uint64_t key_for(Draw draw) const {
@@ -223,10 +231,9 @@ Memory memory_for(const Sizes& sizes) {
   const int64_t on_both = 8 * (sizes.batches * width + table * sizes.dims) +
                           4 * table * (sizes.dims + kPadding) + 16 * table +
                           2 * runs * int64_t{sizeof(Run)};
-  constexpr int64_t kStaging = 2'000'000;
   constexpr int64_t kToSortACell = 32;
-  return {.host = on_both + 12 * table * sizes.blocks + kToSortACell * sizes.local_cells + kStaging,
-          .device = on_both + 4 * sizes.local_cells * (2 * sizes.dims + width + 2)};
+  return {.host = on_both + 12 * table * sizes.blocks + kToSortACell * sizes.local_cells,
+          .device = on_both + 4 * sizes.local_cells * (2 * sizes.dims + width + 3)};
 }
 
 void integrate(Analysis& analysis, const Settings& settings, Batches batches,

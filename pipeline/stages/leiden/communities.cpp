@@ -14,6 +14,9 @@ namespace {
 using namespace graph;
 
 constexpr size_t kMostTurns = 8;
+// A hub has so many edges, and so many times the mean.
+constexpr size_t kLeastHubEdges = 4096;
+constexpr size_t kHubDegrees = 64;
 // What these leave undone falls to the next level.
 constexpr int kMostMoveSweeps = 256;
 constexpr int kMostMergeSweeps = 4;
@@ -82,6 +85,8 @@ class Search {
     size_t queued = nodes;
     const Labels all = own_labels(grid_, nodes);
     const int32_t* queue = all.data();
+    const auto most_edges =
+        static_cast<int64_t>(std::max(kLeastHubEdges, kHubDegrees * level.edges() / nodes));
     for (int done = 0; done < most_sweeps && queued > 0; ++done) {
       grid_.fill(marks_.data(), nodes + 1);
       // Enough that few neighbours act at once.
@@ -90,7 +95,8 @@ class Search {
           static_cast<uint32_t>(std::bit_ceil(std::clamp<size_t>(crowding, 2, kMostTurns)));
       const uint64_t key = random_bits(key_, sweeps_++);
       for (uint32_t turn = 0; turn < turns; ++turn) {
-        take_turn(Turn{queue, queued, key, turns, turn}, divide_up<size_t>(queued, turns));
+        take_turn(Turn{queue, queued, key, turns, turn, most_edges},
+                  divide_up<size_t>(queued, turns));
       }
       queued = grid_.call(ExclusiveSum{marks_.data(), nodes + 1});
       if (queued > 0) grid_.run(nodes, ListMarked{marks_.data(), queue_.data()}, 1 << 16);
