@@ -25,6 +25,7 @@ class Lane {
   struct SparseRows {
     std::span<const int32_t> columns;
     TypedSpan values;
+    std::span<const uint32_t> offsets;  // where each slot's entries start, and the last one's end
   };
 
   virtual ~Lane() = default;
@@ -69,6 +70,12 @@ class Lane {
   virtual void potentials(const Points& points, Centres candidates, int64_t* sums) = 0;
   // Gives each point the first of its nearest centres, and adds the changes to a Tally.
   virtual void assign(const Points& points, Centres centres, int64_t* tally) = 0;
+};
+
+// As the keys of `resources` say them.
+struct GpuMethods {
+  std::string reductions = "auto";  // or nccl, or mpi
+  std::string covariance = "auto";  // or float64, or integers
 };
 
 // Where the kernels run. Reductions are collective, and come from the main thread.

@@ -30,9 +30,9 @@ BackendChoice::BackendChoice(std::string wanted, Communicator& ranks)
   obstacle_ = std::async(std::launch::async, wake_gpu, ranks.node_rank());
 }
 
-std::unique_ptr<Backend> BackendChoice::open(int threads, const std::string& reductions) {
+std::unique_ptr<Backend> BackendChoice::open(int threads, const GpuMethods& methods) {
   const auto on_cpus = [&] {
-    if (reductions == "nccl") {
+    if (methods.reductions == "nccl") {
       throw UserError(
           "resources.reductions is nccl, but the run is on CPUs; set it to auto or mpi");
     }
@@ -41,7 +41,7 @@ std::unique_ptr<Backend> BackendChoice::open(int threads, const std::string& red
   if (wanted_ == "cpu") return on_cpus();
   std::string obstacle = obstacle_.get();
   const auto first = static_cast<int>(ranks_.min(obstacle.empty() ? ranks_.size() : ranks_.rank()));
-  if (first == ranks_.size()) return make_cuda_backend(ranks_, reductions);
+  if (first == ranks_.size()) return make_cuda_backend(ranks_, threads, methods);
   const bool any_has_gpu = ranks_.max(obstacle.empty() || has_gpu() ? 1 : 0) != 0;
 
   ranks_.broadcast(obstacle, first);

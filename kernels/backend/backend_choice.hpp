@@ -23,8 +23,7 @@ class BackendChoice {
   BackendChoice(std::string wanted, Communicator& ranks);
 
   // Collective. `auto` gives CUDA if every rank's GPU answers; for `cuda` it is an error if not.
-  // `reductions` is auto, nccl or mpi.
-  std::unique_ptr<Backend> open(int threads, const std::string& reductions = "auto");
+  std::unique_ptr<Backend> open(int threads, const GpuMethods& methods = {});
 
  private:
   std::string wanted_;

@@ -10,6 +10,7 @@ BoundView::BoundView(View view, Backend& backend) : view_(std::move(view)) {
   rows_.columns = view_.columns();
   rows_.column_of = upload(view_.genes()->column_of);
   rows_.gene_of = upload(view_.genes()->gene_of);
+  rows_.is_shown = upload(view_.genes()->mask());
   rows_.dense = !view_.is_sparse();
   for (const View::Op& op : view_.ops()) {
     ElementOp& maths = rows_.ops[rows_.op_count++] = op.maths;

@@ -15,8 +15,8 @@ std::string wake_gpu(int /*node_rank*/) {
   return "this scpipe was built without CUDA, so it can't use a GPU";
 }
 
-std::unique_ptr<Backend> make_cuda_backend(Communicator& /*ranks*/,
-                                           const std::string& /*reductions*/) {
+std::unique_ptr<Backend> make_cuda_backend(Communicator& /*ranks*/, int /*threads*/,
+                                           const GpuMethods& /*methods*/) {
   throw std::logic_error("this build has no CUDA back end");
 }
 

@@ -56,9 +56,14 @@ double dot(std::span<const double> a, std::span<const double> b) {
   return cblas_ddot(static_cast<int>(a.size()), a.data(), 1, b.data(), 1);
 }
 
+void add_scaled(std::span<double> to, double factor, std::span<const double> from) {
+  use_one_blas_thread();
+  cblas_daxpy(size(to.size()), factor, from.data(), 1, to.data(), 1);
+}
+
 Matrix transposed_times(const Matrix& a, const Matrix& b, int threads) {
   use_one_blas_thread();
-  constexpr int64_t kPiece = 32;
+  constexpr int64_t kPiece = 64;
   Matrix c(a.columns, b.columns);
   parallel_for(divide_up(a.columns, kPiece), threads, [&](size_t piece, int) {
     const int64_t first = static_cast<int64_t>(piece) * kPiece;
@@ -72,7 +77,7 @@ Matrix transposed_times(const Matrix& a, const Matrix& b, int threads) {
 void add_product(Matrix& c, double factor, const Matrix& a, const Matrix& b, int threads) {
   use_one_blas_thread();
   if (a.columns == 0) return;
-  constexpr int64_t kPiece = 1024;
+  constexpr int64_t kPiece = 256;
   parallel_for(divide_up(a.rows, kPiece), threads, [&](size_t piece, int) {
     const int64_t first = static_cast<int64_t>(piece) * kPiece;
     cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, size(std::min(kPiece, a.rows - first)),

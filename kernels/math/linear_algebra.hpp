@@ -37,6 +37,9 @@ struct Eigenpairs {
 };
 
 double dot(std::span<const double> a, std::span<const double> b);
+// to += factor * from
+void add_scaled(std::span<double> to, double factor, std::span<const double> from);
+
 // A'B.
 Matrix transposed_times(const Matrix& a, const Matrix& b, int threads);
 // C += factor A B.

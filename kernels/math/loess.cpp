@@ -53,7 +53,9 @@ std::optional<Knot> fit_at(double at, std::span<const double> x, std::span<const
   std::vector<double> target(rows);
   for (int64_t i = 0; i < rows; ++i) {
     const double offset = x[first + i] - at;
-    const double weight = std::pow(std::max(0.0, 1 - std::pow(std::abs(offset) / radius, 3)), 1.5);
+    const double share = std::abs(offset) / radius;
+    const double rest = std::max(0.0, 1 - share * share * share);
+    const double weight = rest * std::sqrt(rest);
     design(i, 0) = weight;
     design(i, 1) = weight * offset;
     design(i, 2) = weight * offset * offset;

@@ -21,6 +21,7 @@ struct Rows {
   int32_t columns = 0;
   const int32_t* column_of = nullptr;  // for each gene, or -1
   const int32_t* gene_of = nullptr;    // for each column, ascending
+  const uint8_t* is_shown = nullptr;   // for each gene, 1 or 0: a table that fits the first cache
   // The operations turn zeros into something else, so every column of a row has an entry.
   bool dense = false;
 

@@ -74,8 +74,10 @@ View::Numbers View::by_gene(std::span<const double> by_column) const {
   const size_t genes = genes_->column_of.size();
   const size_t width = columns();
   auto numbers = std::make_shared<std::vector<double>>(by_column.size() / width * genes, 1.0);
-  for (size_t i = 0; i < by_column.size(); ++i) {
-    (*numbers)[i / width * genes + genes_->gene_of[i % width]] = by_column[i];
+  for (size_t table = 0; table * width < by_column.size(); ++table) {
+    for (size_t column = 0; column < width; ++column) {
+      (*numbers)[table * genes + genes_->gene_of[column]] = by_column[table * width + column];
+    }
   }
   return numbers;
 }

@@ -92,6 +92,7 @@ class Resolver {
   ResourceConfig resources(const ConfigNode& node) const {
     ResourceConfig resources{.backend = keys_.backend,
                              .reductions = keys_.reductions,
+                             .covariance = keys_.covariance,
                              .keep_binding = keys_.binding == "keep",
                              .node = node};
     if (keys_.threads != "auto") {
@@ -222,6 +223,7 @@ void spell_output(const OutputConfig& output, ConfigKeys& keys) {
 void spell_resources(const ResourceConfig& resources, ConfigKeys& keys) {
   keys.backend = resources.backend;
   keys.reductions = resources.reductions;
+  keys.covariance = resources.covariance;
   if (resources.threads) keys.threads = std::to_string(*resources.threads);
   keys.binding = resources.keep_binding ? "keep" : "auto";
   keys.gpu_memory = to_text(resources.gpu_memory);

@@ -59,6 +59,7 @@ struct OutputConfig {
 struct ResourceConfig {
   std::string backend = "auto";  // auto, cuda or cpu
   std::string reductions = "auto";
+  std::string covariance = "auto";
   std::optional<int> threads;
   bool keep_binding = false;
   MemoryLimit gpu_memory{.share = 0.9};

@@ -68,6 +68,10 @@ ConfigKeys::ConfigKeys() {
   resources
       .add("reductions", reductions, "how GPUs add up their sums; auto takes NCCL where it works")
       .one_of({"auto", "nccl", "mpi"});
+  resources
+      .add("covariance", covariance,
+           "how a GPU sums a PCA's covariance; auto takes integers where its float64 is slow")
+      .one_of({"auto", "float64", "integers"});
   resources.add("threads", threads,
                 "a rank's threads; auto is its share of the cores, within a container's CPU quota "
                 "and a scheduler's allocation");

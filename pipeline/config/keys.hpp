@@ -40,6 +40,7 @@ struct ConfigKeys {
 
   std::string backend = "auto";
   std::string reductions = "auto";
+  std::string covariance = "auto";
   std::string threads = "auto";
   std::string binding = "auto";
   std::string gpu_memory = to_text(ResourceConfig().gpu_memory);

@@ -43,9 +43,10 @@ void plan_gram_buffers(Plan& plan, int64_t columns) {
   // A Buffer grows by an eighth more than it is asked for.
   constexpr int64_t kGrownDouble = sizeof(double) + 1;
   const int64_t side = std::clamp(columns, gpu_overhead::kUsualGramColumns, kMostDirectColumns);
-  plan.holds_on_gpu(kGrownDouble * (gpu_overhead::kGramTileElements + side * side));
+  // Where it is summed in integers, the slices and their products take as much again.
+  plan.holds_on_gpu(2 * kGrownDouble * (gpu_overhead::kGramTileElements + side * side));
   // A tile's entries with their places, the same tile dense, and a band of the result.
-  constexpr int64_t kCpuTileBytes = 24'000'000;
+  constexpr int64_t kCpuTileBytes = 36'000'000;
   plan.cpu_workers_need(kCpuTileBytes);
   plan.before_the_run([](Analysis& analysis) { analysis.backend.prepare_for_pca(); });
 }
@@ -125,7 +126,8 @@ Eigenpairs Scatter::solve_by_iterating(Analysis& analysis, const View& rest,
       multiplying += stopwatch.seconds();
       return product;
     };
-    pairs = lanczos(columns_, components, kTolerance, multiply, analysis.threads);
+    pairs = lanczos(columns_, components, multiply,
+                    {.tolerance = kTolerance, .threads = analysis.threads});
     request.values.clear();
     ranks.broadcast(request.values);
     log::info("pca: block Lanczos on {} genes took {} passes of {:.3f} s", with_commas(columns_),

@@ -1,5 +1,7 @@
 #include <cstring>
 
+#include "core/parallel.hpp"
+#include "core/range.hpp"
 #include "kernels/backend/backend_choice.hpp"
 #include "kernels/backend/cpu/cpu_lane.hpp"
 #include "kernels/math/lanczos.hpp"
@@ -8,9 +10,10 @@ namespace scpipe {
 namespace {
 
 // Above this size LAPACK's reduction to tridiagonal form, on one thread, is slower than iterating.
-constexpr int64_t kLargestDirectSolve = 1500;
+constexpr int64_t kLargestDirectSolve = 1000;
 // Far below float32's rounding, since products with a matrix in memory are cheap.
 constexpr double kTolerance = 1e-10;
+constexpr int64_t kWidth = 16;
 
 class CpuBackend final : public Backend {
  public:
@@ -46,14 +49,23 @@ class CpuBackend final : public Backend {
   void prepare_for_pca() override {}
   Eigenpairs top_eigenpairs(Matrix symmetric, int64_t count) override {
     const int64_t n = symmetric.rows;
-    if (n <= kLargestDirectSolve || n < 2 * lanczos_basis_size(count)) {
+    if (n <= kLargestDirectSolve || n < 2 * lanczos_basis_size(count, kWidth)) {
       return scpipe::top_eigenpairs(std::move(symmetric), count);
     }
-    for (int64_t j = 0; j < n; ++j) {
-      for (int64_t i = 0; i < j; ++i) symmetric(i, j) = symmetric(j, i);
-    }
+    constexpr int64_t kBand = 16;  // so that the lines that are read across are used up
+    parallel_for(divide_up(n, kBand), threads_, [&](size_t band, int) {
+      const int64_t first = static_cast<int64_t>(band) * kBand;
+      const int64_t end = std::min(first + kBand, n);
+      for (int64_t i = 0; i < end; ++i) {
+        for (int64_t j = std::max(first, i + 1); j < end; ++j) symmetric(i, j) = symmetric(j, i);
+      }
+    });
     const auto times = [&](const Matrix& v) { return transposed_times(symmetric, v, threads_); };
-    return lanczos(n, count, kTolerance, times, threads_);
+    return lanczos(n, count, times,
+                   {.tolerance = kTolerance,
+                    .width = kWidth,
+                    .has_cheap_products = true,
+                    .threads = threads_});
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/backend/backend.hpp"
+#include "kernels/backend/cpu/gram_tile.hpp"
 #include "kernels/backend/cpu/sum_adder.hpp"
 #include "kernels/backend/cpu/unpacked_row.hpp"
 
@@ -41,8 +42,6 @@ class CpuLane final : public Lane {
   // Gathers slots from `first` on into offsets_, indices_ (as columns) and doubles_, until they
   // hold `most_entries`. Returns how many it took.
   uint32_t gather(const Rows& rows, uint32_t first, size_t most_entries);
-  void add_sparse_gram(int32_t columns, fixed_point::Sums sums);
-  void add_dense_gram(int32_t columns, fixed_point::Sums sums);
 
   SumAdder& adder_;
   UnpackedRow row_;
@@ -52,6 +51,7 @@ class CpuLane final : public Lane {
   std::vector<double> doubles_;
   std::vector<float> floats_;
   std::vector<uint32_t> places_;
+  GramRoom gram_room_;
 };
 
 }  // namespace scpipe

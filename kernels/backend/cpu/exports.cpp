@@ -47,9 +47,10 @@ Block CpuLane::narrow(const Rows& rows, Buffer& memory) {
 
 Lane::SparseRows CpuLane::export_sparse(const Rows& rows, DType type) {
   gather(rows, 0, std::numeric_limits<size_t>::max());
-  if (type == DType::f64) return {indices_, TypedSpan::of(doubles_.data(), doubles_.size())};
+  if (type == DType::f64)
+    return {indices_, TypedSpan::of(doubles_.data(), doubles_.size()), offsets_};
   floats_.assign(doubles_.begin(), doubles_.end());
-  return {indices_, TypedSpan::of(floats_.data(), floats_.size())};
+  return {indices_, TypedSpan::of(floats_.data(), floats_.size()), offsets_};
 }
 
 std::span<const float> CpuLane::export_dense(const Rows& rows) {

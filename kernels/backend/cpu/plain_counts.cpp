@@ -1,6 +1,11 @@
 #include "kernels/backend/cpu/plain_counts.hpp"
 
+#include <algorithm>
+#include <array>
+#include <numeric>
+
 #include "core/simd.hpp"
+#include "kernels/backend/cpu/unpacked_row.hpp"
 
 namespace scpipe::plain_counts {
 namespace {
@@ -23,19 +28,32 @@ struct Row {
 };
 
 // A row has at most 2^16 entries below 2^16, so 32 bits hold its sum.
-SCPIPE_VECTORISED CellSum sum_row(Row row, const int32_t* column_of) {
+SCPIPE_VECTORISED CellSum sum_row(Row row, const uint8_t* is_shown) {
   uint32_t total = 0;
-  if (column_of == nullptr) {
-    for (size_t i = 0; i < row.size; ++i) total += row.counts[i];
-    return {static_cast<double>(total), row.size};
+  for (size_t i = 0; i < row.size; ++i) total += row.counts[i];
+  uint32_t size = row.size;
+  // After a gene filter, few of them hold a gene that is gone.
+  constexpr size_t kRun = 32;
+  for (size_t first = 0; is_shown != nullptr && first < row.size; first += kRun) {
+    uint8_t all_shown = first + kRun <= row.size ? 1 : 0;
+    if (all_shown != 0) {
+#pragma GCC unroll 32
+      for (size_t i = first; i < first + kRun; ++i) all_shown &= is_shown[row.genes[i]];
+    }
+    for (size_t i = first; all_shown == 0 && i < std::min<size_t>(first + kRun, row.size); ++i) {
+      const uint32_t is_gone = is_shown[row.genes[i]] ^ 1;
+      total -= is_gone * row.counts[i];
+      size -= is_gone;
+    }
   }
-  uint32_t dropped = 0;
-  for (size_t i = 0; i < row.size; ++i) {
-    const auto if_dropped = static_cast<uint32_t>(column_of[row.genes[i]] >> 31);
-    total += row.counts[i] & ~if_dropped;
-    dropped -= if_dropped;
-  }
-  return {static_cast<double>(total), row.size - dropped};
+  return {static_cast<double>(total), size};
+}
+
+// For a few genes, the general kernels' search is quicker than any scan.
+bool are_short_counts(const Rows& rows) {
+  constexpr int32_t kFewGenes = 64;
+  return rows.block.gene_type == DType::u16 && rows.block.value_type == DType::u16 &&
+         rows.columns > kFewGenes && rows.block.rows <= kMostRows;
 }
 
 }  // namespace
@@ -43,18 +61,46 @@ SCPIPE_VECTORISED CellSum sum_row(Row row, const int32_t* column_of) {
 bool suit(const Rows& rows) {
   const bool untransformed =
       rows.op_count == 0 || (rows.op_count == 1 && rows.ops[0].kind == OpKind::positive);
-  // For a few genes, the general kernels' search is quicker than any scan.
-  constexpr int32_t kFewGenes = 64;
-  return untransformed && rows.block.gene_type == DType::u16 &&
-         rows.block.value_type == DType::u16 && rows.columns > kFewGenes &&
-         rows.block.rows <= kMostRows;
+  return untransformed && are_short_counts(rows);
+}
+
+bool suit_tables(const Rows& rows) {
+  const auto is_by_gene = [](const ElementOp& op) { return op.by_gene != nullptr; };
+  return are_short_counts(rows) && !rows.dense && 2 * rows.columns > rows.genes &&
+         std::none_of(rows.ops, rows.ops + rows.op_count, is_by_gene);
+}
+
+void gene_moments(const Rows& rows, std::span<const uint32_t> slots, std::vector<double>& out) {
+  using Pair = double __attribute__((vector_size(16), aligned(8), may_alias));
+  constexpr size_t kTabled = 64;
+  const std::array<int32_t, kTabled> any_genes{};
+  out.assign(size_t{2} * rows.genes, 0);
+  auto* sums = reinterpret_cast<Pair*>(out.data());
+  for (const uint32_t slot : slots) {
+    std::array<double, kTabled> values;
+    std::iota(values.begin(), values.end(), 0);
+    apply_operations(rows, rows.row_of[slot], any_genes.data(), values);
+    Pair terms[kTabled];  // std::array would drop the vector attribute
+    for (size_t i = 0; i < kTabled; ++i) terms[i] = Pair{values[i], values[i] * values[i]};
+    const Row row(rows, slot);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < row.size; ++i) {
+      if (row.counts[i] < kTabled) [[likely]] {
+        sums[row.genes[i]] += terms[row.counts[i]];
+        continue;
+      }
+      double value = row.counts[i];
+      apply_operations(rows, rows.row_of[slot], any_genes.data(), {&value, 1});
+      sums[row.genes[i]] += Pair{value, value * value};
+    }
+  }
 }
 
 CellSum cell_sum(const Rows& rows, uint32_t slot) {
   const Row row(rows, slot);
   const bool all_genes = rows.columns == rows.genes;
-  if (rows.op_count == 0) return sum_row(row, all_genes ? nullptr : rows.column_of);
-  const uint32_t nonzero = all_genes ? row.size : sum_row(row, rows.column_of).nonzero;
+  if (rows.op_count == 0) return sum_row(row, all_genes ? nullptr : rows.is_shown);
+  const uint32_t nonzero = all_genes ? row.size : sum_row(row, rows.is_shown).nonzero;
   return {static_cast<double>(nonzero), nonzero};
 }
 

@@ -11,8 +11,6 @@ namespace scpipe {
 namespace {
 
 constexpr size_t kGramTileEntries = size_t{1} << 19;
-// Above this share of non-zeros, BLAS on a dense tile beats scattered additions.
-constexpr double kDenseShare = 0.35;
 
 // Takes strips of kStrip elements, held in registers, from `first` on, and then narrower ones.
 template <size_t kStrip>
@@ -46,23 +44,6 @@ SCPIPE_VECTORISED void add_outer(UnpackedRow& row, const int32_t* column_of,
     const double value = row.values()[i];
     for (size_t j = 0; j < width; ++j) to[j] += value * y[j];
   }
-}
-
-// Adds the rest of a row, times its first value, to `sums`. The rows come in no order that the
-// processor could foresee, so the one that is needed next is fetched along the way.
-void add_tail(const int32_t* __restrict columns, const double* __restrict values, size_t size,
-              ptrdiff_t to_next, double* __restrict sums) {
-  constexpr size_t kLine = 8;
-  const double factor = values[0];
-  size_t i = 0;
-  for (; i + kLine <= size; i += kLine) {
-    __builtin_prefetch(values + i + to_next);
-    __builtin_prefetch(columns + i + to_next);
-#pragma GCC unroll 8
-    for (size_t j = i; j < i + kLine; ++j) sums[columns[j]] += factor * values[j];
-  }
-  __builtin_prefetch(values + i + to_next);
-  for (; i < size; ++i) sums[columns[i]] += factor * values[i];
 }
 
 // With A = D + U B, where B has the background's terms and U their weights in each row:
@@ -154,71 +135,14 @@ void CpuLane::gram(const Rows& rows, fixed_point::Sums sums) {
   BackgroundGram background(split, rows);
   for (uint32_t slot = 0; slot < rows.slots;) {
     gather(rows, 0, 0);  // an empty tile
-    const uint32_t first = slot;
     for (; slot < rows.slots && indices_.size() < kGramTileEntries; ++slot) {
       background.add_row(row_, split.unpack_rest(slot));
       row_.append_to(rows.column_of, indices_, doubles_);
       offsets_.push_back(static_cast<uint32_t>(indices_.size()));
     }
-    if (static_cast<double>(indices_.size()) > kDenseShare * (slot - first) * rows.columns) {
-      add_dense_gram(rows.columns, sums);
-    } else {
-      add_sparse_gram(rows.columns, sums);
-    }
+    add_gram({offsets_, indices_, doubles_, rows.columns}, gram_room_, adder_, sums);
   }
   background.finish(adder_, sums);
-}
-
-// Builds one row of the result at a time from the cells that have that column, so that the
-// scattered additions stay in the first-level cache.
-void CpuLane::add_sparse_gram(int32_t columns, fixed_point::Sums sums) {
-  std::vector<uint32_t> ends(columns + 1);
-  for (const int32_t column : indices_) ++ends[column + 1];
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  places_.resize(2 * indices_.size());  // by column: where an entry is, and where its row ends
-  for (size_t row = 0; row + 1 < offsets_.size(); ++row) {
-    for (uint32_t entry = offsets_[row]; entry < offsets_[row + 1]; ++entry) {
-      const size_t place = ends[indices_[entry]]++;
-      places_[2 * place] = entry;
-      places_[2 * place + 1] = offsets_[row + 1];
-    }
-  }
-
-  std::vector<double> line(columns);
-  size_t place = 0;
-  for (int32_t column = 0; column < columns; ++column) {
-    if (place == ends[column]) continue;
-    std::fill(line.begin() + column, line.end(), 0);
-    for (; place < ends[column]; ++place) {
-      const uint32_t entry = places_[2 * place];
-      const ptrdiff_t next = places_[2 * std::min(place + 2, indices_.size() - 1)];
-      add_tail(&indices_[entry], &doubles_[entry], places_[2 * place + 1] - entry, next - entry,
-               line.data());
-    }
-    adder_.add(std::span(line).subspan(column), sums, triangle_offset(column, columns));
-  }
-}
-
-void CpuLane::add_dense_gram(int32_t columns, fixed_point::Sums sums) {
-  const size_t width = columns;
-  const size_t rows = offsets_.size() - 1;
-  std::vector<double> tile(rows * width);
-  for (size_t row = 0; row < rows; ++row) {
-    for (uint32_t entry = offsets_[row]; entry < offsets_[row + 1]; ++entry) {
-      tile[row * width + indices_[entry]] = doubles_[entry];
-    }
-  }
-  // A band of the triangle at a time, so that a lane never holds columns x columns.
-  constexpr size_t kBand = 128;
-  std::vector<double> band(kBand * width);
-  for (size_t first = 0; first < width; first += kBand) {
-    const size_t height = std::min(kBand, width - first);
-    gram_band(tile.data() + first, rows, width, height, width - first, band.data());
-    for (size_t i = 0; i < height; ++i) {
-      adder_.add(std::span(band).subspan(i * (width - first) + i, width - first - i), sums,
-                 triangle_offset(first + i, width));
-    }
-  }
 }
 
 void CpuLane::gram_times(const Rows& rows, const double* v, int32_t width, fixed_point::Sums sums) {

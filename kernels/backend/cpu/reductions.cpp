@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "core/simd.hpp"
 #include "kernels/backend/cpu/cpu_lane.hpp"
@@ -38,6 +39,23 @@ void add_row(UnpackedRow& row, double* __restrict sums) {
     if constexpr (kSum) *next++ += value;
     if constexpr (kSquares) *next += value * value;
   }
+}
+
+constexpr ptrdiff_t kFewRows = 4;
+
+// Straight into the shared sums, from `first` on.
+void add_entries(UnpackedRow& row, const Rows& rows, GeneStatistics statistics, SumAdder& adder,
+                 fixed_point::Sums sums, size_t first) {
+  std::vector<int32_t> columns;
+  std::vector<double> values;
+  row.append_to(rows.column_of, columns, values);
+  const auto add = [&](std::span<const double> terms) {
+    adder.add_at(columns, terms, sums, std::exchange(first, first + rows.columns));
+  };
+  if (statistics.nonzero) add(std::vector<double>(values.size(), 1));
+  if (statistics.sum) add(values);
+  for (double& value : values) value *= value;
+  if (statistics.squares) add(values);
 }
 
 auto row_adder(GeneStatistics statistics) {
@@ -90,8 +108,10 @@ void CpuLane::gene_sums(const Rows& rows, const int32_t* group_of, GeneStatistic
 
   const size_t count = statistics.count();
   const bool plain = !statistics.squares && plain_counts::suit(rows);
+  const bool tabled =
+      !plain && !statistics.nonzero && statistics.sum && plain_counts::suit_tables(rows);
   // How doubles_ holds a gene's statistics, and how many before those that are wanted.
-  const size_t stride = plain ? 2 : count;
+  const size_t stride = plain || tabled ? 2 : count;
   const size_t skipped = plain && !statistics.nonzero ? 1 : 0;
   const auto add = row_adder(statistics);
   SplitRows split(rows, row_);
@@ -100,8 +120,18 @@ void CpuLane::gene_sums(const Rows& rows, const int32_t* group_of, GeneStatistic
     const int32_t current = group(*first);
     last =
         std::find_if(first, places_.end(), [&](uint32_t slot) { return group(slot) != current; });
+    // The tables by gene cost more to clear and add than a few rows do entry by entry.
+    if (last - first <= kFewRows) {
+      for (const uint32_t slot : std::span(first, last)) {
+        split.unpack_whole(slot);
+        add_entries(row_, rows, statistics, adder_, sums, current * count * rows.columns);
+      }
+      continue;
+    }
     if (plain) {
       plain_counts::gene_sums(rows, {first, last}, doubles_);
+    } else if (tabled) {
+      plain_counts::gene_moments(rows, {first, last}, doubles_);
     } else {
       doubles_.assign(rows.genes * count, 0);
       for (const uint32_t slot : std::span(first, last)) {

@@ -49,4 +49,22 @@ void SumAdder::add(std::span<const double> terms, fixed_point::Sums sums, size_t
   }
 }
 
+void SumAdder::add_at(std::span<const int32_t> places, std::span<const double> terms,
+                      fixed_point::Sums sums, size_t first) {
+  for (size_t i = 0; i < places.size();) {
+    const size_t stretch = (first + places[i]) / kStretch;
+    const std::lock_guard lock(locks_[stretch % locks_.size()]);
+    for (; i < places.size() && (first + places[i]) / kStretch == stretch; ++i) {
+      const fixed_point::Digits digits = fixed_point::split(terms[i]);
+      for (int digit = 0; digit < fixed_point::kDigits; ++digit) {
+        if (digits.of[digit] == 0) continue;
+        reinterpret_cast<uint64_t*>(sums.plane(digit))[first + places[i]] += digits.of[digit];
+      }
+      if (const uint64_t excess = fixed_point::excess(terms[i]); excess != 0) {
+        std::atomic_ref(*sums.guard()) += static_cast<int64_t>(excess);
+      }
+    }
+  }
+}
+
 }  // namespace scpipe

@@ -1,11 +1,26 @@
 #include "kernels/backend/cpu/unpacked_row.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/simd.hpp"
 
 namespace scpipe {
 namespace {
+
+// Bit i tells whether the i-th of up to 64 genes is shown.
+template <typename Gene>
+uint64_t bits_of_shown(const uint8_t* is_shown, const Gene* genes, size_t count) {
+  uint64_t bits = 0;
+  for (; count % 8 != 0; --count) bits = 2 * bits + is_shown[genes[count - 1]];
+  for (; count > 0; count -= 8) {
+    uint64_t eight = 0;
+#pragma GCC unroll 8
+    for (size_t i = 1; i <= 8; ++i) eight = 2 * eight + is_shown[genes[count - i]];
+    bits = bits << 8 | eight;
+  }
+  return bits;
+}
 
 template <typename Gene, typename Value>
 size_t read_counts(const Rows& rows, uint32_t row, int32_t* __restrict genes,
@@ -41,29 +56,28 @@ size_t read_counts(const Rows& rows, uint32_t row, int32_t* __restrict genes,
     return size;
   }
 
-  // After a gene filter or in a narrowed block, most rows lose nothing.
-  int32_t any_dropped = 0;
-  if (rows.columns < rows.genes) {
-    constexpr size_t kStride = 64;
-    for (size_t first = 0; first < stored && any_dropped >= 0; first += kStride) {
-      const size_t last = std::min(stored, first + kStride);
-      for (size_t i = first; i < last; ++i) any_dropped |= column_of[stored_genes[i]];
-    }
-  }
-  if (any_dropped >= 0) {
+  if (rows.columns == rows.genes) {
     std::copy_n(stored_genes, stored, genes);
     std::copy_n(counts, stored, values);
     return stored;
   }
-
+  // After a gene filter or in a narrowed block, most runs lose nothing.
+  constexpr size_t kRun = 64;
   size_t size = 0;
-  for (size_t i = 0; i < stored; ++i) {
-    genes[size] = static_cast<int32_t>(i);  // the entry's place, until the next loop
-    size += column_of[stored_genes[i]] >= 0;
-  }
-  for (size_t i = 0; i < size; ++i) {
-    values[i] = counts[genes[i]];
-    genes[i] = stored_genes[genes[i]];
+  for (size_t first = 0; first < stored; first += kRun) {
+    const size_t length = std::min(kRun, stored - first);
+    uint64_t shown = bits_of_shown(rows.is_shown, stored_genes + first, length);
+    if (shown == UINT64_MAX >> (kRun - length)) {
+      std::copy_n(stored_genes + first, length, genes + size);
+      std::copy_n(counts + first, length, values + size);
+      size += length;
+      continue;
+    }
+    for (; shown != 0; shown &= shown - 1) {
+      const size_t place = first + std::countr_zero(shown);
+      genes[size] = stored_genes[place];
+      values[size++] = counts[place];
+    }
   }
   return size;
 }
@@ -91,21 +105,24 @@ void apply_to_row(const ElementOp op, uint32_t row, const int32_t* __restrict ge
   }
 }
 
-SCPIPE_VECTORISED size_t unpack_row(const Rows& rows, uint32_t row, int32_t* genes,
-                                    double* values) {
-  const size_t size = rows.block.gene_type == DType::u16
-                          ? read_counts<uint16_t>(rows, row, genes, values)
-                          : read_counts<uint32_t>(rows, row, genes, values);
-  for (int32_t i = 0; i < rows.op_count; ++i) apply_to_row(rows.ops[i], row, genes, values, size);
-  return size;
+SCPIPE_VECTORISED size_t read_row(const Rows& rows, uint32_t row, int32_t* genes, double* values) {
+  return rows.block.gene_type == DType::u16 ? read_counts<uint16_t>(rows, row, genes, values)
+                                            : read_counts<uint32_t>(rows, row, genes, values);
 }
 
 }  // namespace
 
+SCPIPE_VECTORISED void apply_operations(const Rows& rows, uint32_t row, const int32_t* genes,
+                                        std::span<double> values) {
+  for (int32_t i = 0; i < rows.op_count; ++i)
+    apply_to_row(rows.ops[i], row, genes, values.data(), values.size());
+}
+
 void UnpackedRow::unpack(const Rows& rows, uint32_t slot) {
   genes_.resize(rows.genes + 1);
   values_.resize(rows.genes + 1);
-  size_ = unpack_row(rows, rows.row_of[slot], genes_.data(), values_.data());
+  size_ = read_row(rows, rows.row_of[slot], genes_.data(), values_.data());
+  apply_operations(rows, rows.row_of[slot], genes_.data(), std::span(values_).first(size_));
 }
 
 void UnpackedRow::assign(const int32_t* genes, std::span<const double> values) {

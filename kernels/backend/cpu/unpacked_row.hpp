@@ -7,6 +7,10 @@
 
 namespace scpipe {
 
+// To some counts of a row, which are of these genes.
+void apply_operations(const Rows& rows, uint32_t row, const int32_t* genes,
+                      std::span<double> values);
+
 // One row's entries as a view shows them. It fits the first-level cache, so each operation and each
 // kernel is a short loop of its own that the compiler can vectorise.
 class UnpackedRow {

@@ -27,13 +27,22 @@ cudaDeviceProp properties_of(int device) {
   return properties;
 }
 
+// Collective, so that a block's sums don't depend on its rank.
+bool sums_integers(const std::string& covariance, int device, Communicator& ranks) {
+  constexpr int kMostSlowdown = 4;
+  int slowdown = 0;
+  check(cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, device),
+        "ask about the GPU");
+  return covariance == "auto" ? ranks.max(slowdown) > kMostSlowdown : covariance == "integers";
+}
+
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(Communicator& ranks, int index, const std::string& reductions)
+  CudaBackend(Communicator& ranks, int index, int threads, const GpuMethods& methods)
       : ranks_(ranks),
         properties_(properties_of(index)),
-        device_(index),
-        collectives_(ranks, properties_, reductions) {
+        device_(index, threads, sums_integers(methods.covariance, index, ranks)),
+        collectives_(ranks, properties_, methods.reductions) {
     size_t total = 0;
     check(cudaMemGetInfo(&free_at_start_, &total), "ask about the GPU");
     ranks.barrier();  // ranks that share a GPU have all looked before any allocates
@@ -62,8 +71,7 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Lane> make_lane() override { return std::make_unique<CudaLane>(device_); }
   void copy(void* to, const void* from, size_t bytes) override {
-    stream_.start_copy(to, from, bytes);
-    stream_.wait();
+    device_.copier.copy(to, from, bytes, stream_);
   }
   void fill(void* to, uint8_t byte, size_t bytes) override {
     use_device();
@@ -139,9 +147,11 @@ std::string wake_gpu(int node_rank) {
   return {};
 }
 
-std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, const std::string& reductions) {
+std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, int threads,
+                                           const GpuMethods& methods) {
   cuda::use_device();
-  return std::make_unique<cuda::CudaBackend>(ranks, cuda::device_of(ranks.node_rank()), reductions);
+  return std::make_unique<cuda::CudaBackend>(ranks, cuda::device_of(ranks.node_rank()), threads,
+                                             methods);
 }
 
 }  // namespace scpipe

@@ -16,6 +16,7 @@ void configure_cuda();
 std::string wake_gpu(int node_rank);
 
 // Collective, after wake_gpu() has succeeded on every rank.
-std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, const std::string& reductions);
+std::unique_ptr<Backend> make_cuda_backend(Communicator& ranks, int threads,
+                                           const GpuMethods& methods);
 
 }  // namespace scpipe

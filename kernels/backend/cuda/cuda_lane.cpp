@@ -30,8 +30,7 @@ CudaLane::CudaLane(Device& device)
       scratch_(&device.memory) {}
 
 void CudaLane::copy(void* to, const void* from, size_t bytes) {
-  stream_.start_copy(to, from, bytes);
-  stream_.wait();
+  device_.copier.copy(to, from, bytes, stream_);
 }
 
 CudaLane::Sent CudaLane::send(const Rows& rows, std::span<const std::byte> extra) {
@@ -120,9 +119,9 @@ Block CudaLane::narrow(const Rows& rows, Buffer& memory) {
 }
 
 Lane::SparseRows CudaLane::export_sparse(const Rows& rows, DType type) {
-  const std::vector<uint32_t> offsets = entry_offsets(rows);
+  const std::vector<uint32_t>& offsets = exported_offsets_ = entry_offsets(rows);
   const size_t entries = offsets.back();
-  if (entries == 0) return {{}, {nullptr, 0, type}};
+  if (entries == 0) return {{}, {nullptr, 0, type}, offsets};
   const size_t value_bytes = entries * size_of(type);
   const size_t bytes = value_bytes + entries * sizeof(int32_t);
   std::byte* on_device = scratch_.room_for(bytes);
@@ -132,7 +131,9 @@ Lane::SparseRows CudaLane::export_sparse(const Rows& rows, DType type) {
                 {static_cast<const uint32_t*>(sent.extra), false, DType::i32, type,
                  on_device + value_bytes, on_device});
   copy(out, on_device, bytes);
-  return {{reinterpret_cast<const int32_t*>(out + value_bytes), entries}, {out, entries, type}};
+  return {{reinterpret_cast<const int32_t*>(out + value_bytes), entries},
+          {out, entries, type},
+          offsets};
 }
 
 std::span<const float> CudaLane::export_dense(const Rows& rows) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/backend/backend.hpp"
+#include "kernels/backend/cuda/copier.hpp"
 #include "kernels/backend/cuda/dense_algebra.hpp"
 #include "kernels/backend/cuda/runtime.hpp"
 #include "kernels/backend/cuda/sparse_algebra.hpp"
@@ -22,10 +23,12 @@ struct Device {
     std::unique_ptr<SparseAlgebra> algebra;
   };
 
-  explicit Device(int index) : memory(index), pinned(index), dense(&memory) {}
+  Device(int index, int threads, bool sums_integers)
+      : memory(index), pinned(index), copier(&pinned, threads), dense(&memory, sums_integers) {}
 
   DeviceMemory memory;
   PinnedMemory pinned;
+  Copier copier;
   DenseAlgebra dense;
   std::array<SparseDesk, 4> sparse;
   std::atomic<size_t> next_desk = 0;
@@ -82,6 +85,7 @@ class CudaLane final : public Lane {
   Buffer outbox_, inbox_;  // the host's and the GPU's side of send()
   Buffer results_;         // pinned
   Buffer scratch_;
+  std::vector<uint32_t> exported_offsets_;
 };
 
 }  // namespace scpipe::cuda

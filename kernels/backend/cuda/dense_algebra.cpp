@@ -7,6 +7,7 @@
 #include "core/random.hpp"
 #include "kernels/backend/cuda/launchers.hpp"
 #include "kernels/backend/cuda/shared_library.hpp"
+#include "kernels/backend/cuda/slices.hpp"
 #include "kernels/backend/gpu_overhead.hpp"
 
 namespace scpipe::cuda {
@@ -42,6 +43,12 @@ struct DenseAlgebra::Blas {
   SCPIPE_IMPORT(destroy, cublasDestroy_v2);
   SCPIPE_IMPORT(set_stream, cublasSetStream_v2);
   SCPIPE_IMPORT(syrk, cublasDsyrk_v2);
+  // The header overloads it.
+  using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                              const void*, const void*, cudaDataType, int, const void*,
+                              cudaDataType, int, const void*, void*, cudaDataType, int,
+                              cublasComputeType_t, cublasGemmAlgo_t);
+  Gemm* gemm = library.find<Gemm>("cublasGemmEx");
   cublasHandle_t handle = nullptr;
 };
 
@@ -61,8 +68,12 @@ struct DenseAlgebra::Solver {
   cusolverDnHandle_t handle = nullptr;
 };
 
-DenseAlgebra::DenseAlgebra(std::pmr::memory_resource* device_memory)
-    : memory_(device_memory), tile_(device_memory), square_(device_memory) {}
+DenseAlgebra::DenseAlgebra(std::pmr::memory_resource* device_memory, bool sums_integers)
+    : memory_(device_memory),
+      sums_integers_(sums_integers),
+      tile_(device_memory),
+      square_(device_memory),
+      slices_(device_memory) {}
 
 DenseAlgebra::~DenseAlgebra() {
   try_to_use_device();  // for the libraries' handles
@@ -78,7 +89,11 @@ void DenseAlgebra::warm_up(bool with_solver) {
     tile_.room_for<double>(kTileElements);
     square_.room_for<double>(kTypicalSize * kTypicalSize);
     check(cudaMemsetAsync(tile_.data(), 0, tile_.size(), blas_stream_), "clear memory");
-    start_syrk(kTypicalSize, kTypicalSize, false);
+    if (sums_integers_) {
+      start_sliced_gram(kTypicalSize, kTypicalSize);
+    } else {
+      start_syrk(kTypicalSize, kTypicalSize, false);
+    }
     blas_stream_.wait();
   }
   if (!with_solver) return;
@@ -97,6 +112,26 @@ void DenseAlgebra::start_syrk(int rows, int columns, bool add) {
                            tile_.as<double>(), columns, &kept, square_.as<double>(), columns));
 }
 
+void DenseAlgebra::start_sliced_gram(int rows, int columns) {
+  if (!blas_) blas_ = std::make_unique<Blas>(blas_stream_);
+  Slices slices{rows, columns};
+  if (slices_.size() < slices.bytes()) blas_stream_.wait();
+  slices.memory = slices_.room_for(slices.bytes());
+  start_slicing(blas_stream_, tile_.as<double>(), slices);
+  const auto multiply = [&](int one, int other, int32_t kept, int32_t* product) {
+    const int32_t unit = 1;
+    check_status(blas_->gemm(blas_->handle, CUBLAS_OP_T, CUBLAS_OP_N, slices.side(), slices.side(),
+                             slices.depth(), &unit, slices.slice(one), CUDA_R_8I, slices.depth(),
+                             slices.slice(other), CUDA_R_8I, slices.depth(), &kept, product,
+                             CUDA_R_32I, slices.side(), CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT));
+  };
+  for (int order = Slices::kCount - 1; order >= 0; --order) {
+    for (int i = 0; 2 * i < order; ++i) multiply(i, order - i, i > 0 ? 1 : 0, slices.mixed());
+    if (order % 2 == 0) multiply(order / 2, order / 2, 0, slices.pure());
+    start_folding(blas_stream_, slices, order, square_.as<double>());
+  }
+}
+
 void DenseAlgebra::start_gram(const Rows& rows, fixed_point::Sums sums, const Event& done) {
   const std::lock_guard lock(blas_mutex_);
   const size_t columns = rows.columns;
@@ -105,15 +140,22 @@ void DenseAlgebra::start_gram(const Rows& rows, fixed_point::Sums sums, const Ev
     tile_.room_for<double>(kTileElements);
     square_.room_for<double>(columns * columns);
   }
-  const auto tile_rows = static_cast<uint32_t>(kTileElements / columns);
+  auto tile_rows = static_cast<uint32_t>(kTileElements / columns);
+  if (sums_integers_) tile_rows = std::min(tile_rows, Slices::kMostRows);
   for (uint32_t first = 0; first < rows.slots; first += tile_rows) {
     const Rows tile = rows.slice(first, tile_rows);
     check(cudaMemsetAsync(tile_.data(), 0, tile.slots * columns * sizeof(double), blas_stream_),
           "clear memory");
     start_scatter(blas_stream_, tile, DType::f64, tile_.data());
-    start_syrk(static_cast<int>(tile.slots), rows.columns, first > 0);
+    if (sums_integers_) {
+      start_sliced_gram(static_cast<int>(tile.slots), rows.columns);
+    } else {
+      start_syrk(static_cast<int>(tile.slots), rows.columns, first > 0);
+    }
+    if (sums_integers_ || first + tile.slots == rows.slots) {
+      start_add_triangle(blas_stream_, square_.as<double>(), rows.columns, sums);
+    }
   }
-  start_add_triangle(blas_stream_, square_.as<double>(), rows.columns, sums);
   done.record(blas_stream_);
 }
 

@@ -15,7 +15,8 @@ namespace scpipe::cuda {
 // itself, and cuBLAS promises the same bits from run to run only on a single stream.
 class DenseAlgebra {
  public:
-  explicit DenseAlgebra(std::pmr::memory_resource* device_memory);
+  // With `sums_integers`, Gram matrices are those of kernels/backend/cuda/slices.hpp.
+  DenseAlgebra(std::pmr::memory_resource* device_memory, bool sums_integers);
   ~DenseAlgebra();
 
   // Loads the libraries and their kernels by working a small problem.
@@ -30,13 +31,16 @@ class DenseAlgebra {
 
   // Adds A'A, for the rows x columns matrix in tile_, to square_ or replaces it.
   void start_syrk(int rows, int columns, bool add);
+  // Replaces square_ likewise.
+  void start_sliced_gram(int rows, int columns);
 
   std::pmr::memory_resource* memory_;
   std::mutex blas_mutex_, solver_mutex_;
   Stream blas_stream_, solver_stream_;
   std::unique_ptr<Blas> blas_;
   std::unique_ptr<Solver> solver_;
-  Buffer tile_, square_;
+  bool sums_integers_;
+  Buffer tile_, square_, slices_;
 };
 
 }  // namespace scpipe::cuda

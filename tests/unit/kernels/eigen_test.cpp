@@ -50,13 +50,12 @@ std::vector<double> slowly_falling(size_t size) {
 
 Eigenpairs iterate(const std::vector<double>& spectrum, int64_t count, int threads,
                    int* products = nullptr) {
-  return lanczos(
-      std::ssize(spectrum), count, 1e-6,
-      [&](const Matrix& vectors) {
-        if (products != nullptr) ++*products;
-        return apply_spectrum(spectrum, vectors);
-      },
-      threads);
+  return lanczos(std::ssize(spectrum), count,
+                 [&](const Matrix& vectors) {
+                   if (products != nullptr) ++*products;
+                   return apply_spectrum(spectrum, vectors);
+                 },
+                 {.tolerance = 1e-6, .threads = threads});
 }
 
 TEST_ON_BOTH_BACKENDS(direct, "top_eigenpairs finds the largest") {

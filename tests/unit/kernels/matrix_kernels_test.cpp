@@ -400,6 +400,11 @@ TEST_ON_BOTH_BACKENDS(gram, "gram is the upper triangle of A'A") {
   });
 }
 
+TEST_CASE("so is the gram of integer slices [cuda]" * doctest::skip(!testing::gpu_answers())) {
+  Communicator alone;
+  gram(*BackendChoice("cuda", alone).open(2, {.covariance = "integers"}));
+}
+
 TEST_ON_BOTH_BACKENDS(gram_times, "gram_times is A'(A V)") {
   for_each_case(backend, [&](Case& c) {
     constexpr int kWidth = 32;
