@@ -32,17 +32,31 @@ void BlockCache::claim(Memory amount) {
   device_room_ -= amount.device;
 }
 
-BlockCache::Handle BlockCache::keep(const Block& block, Worker& worker, bool may_spill) {
+namespace {
+
+void copy_out(const CachedBlock& given, std::byte* memory, Lane& lane) {
+  if (given.squeezed) {
+    lane.copy(memory, given.squeezed->memory, given.bytes());
+  } else {
+    copy_block(given.block, memory, lane);
+  }
+}
+
+}  // namespace
+
+BlockCache::Handle BlockCache::keep(const Block& block, const std::optional<Squeezed>& squeezed,
+                                    Worker& worker, bool may_spill) {
+  const CachedBlock given{.block = block, .squeezed = squeezed, .memory = Buffer()};
   Handle kept;
-  if (backend_.has_device()) kept = keep_in_memory(Tier::device, block, worker);
-  if (!kept) kept = keep_in_memory(Tier::host, block, worker);
-  if (!kept && may_spill) kept = spill(block, worker);
+  if (backend_.has_device()) kept = keep_in_memory(Tier::device, given, worker);
+  if (!kept) kept = keep_in_memory(Tier::host, given, worker);
+  if (!kept && may_spill) kept = spill(given, worker);
   return kept;
 }
 
-BlockCache::Handle BlockCache::keep_in_memory(Tier tier, const Block& block, Worker& worker) {
+BlockCache::Handle BlockCache::keep_in_memory(Tier tier, const CachedBlock& given, Worker& worker) {
   std::atomic<int64_t>& room = tier == Tier::device ? device_room_ : host_room_;
-  const auto bytes = static_cast<int64_t>(block.packed_bytes());
+  const auto bytes = static_cast<int64_t>(given.bytes());
   if (room.fetch_sub(bytes) < bytes) {
     room += bytes;
     return nullptr;
@@ -51,28 +65,30 @@ BlockCache::Handle BlockCache::keep_in_memory(Tier tier, const Block& block, Wor
     delete cached;
     room += bytes;
   };
-  const std::shared_ptr<CachedBlock> cached(new CachedBlock{tier, block, Buffer()}, give_back);
+  const std::shared_ptr<CachedBlock> cached(
+      new CachedBlock{tier, given.block, given.squeezed, Buffer()}, give_back);
   cached->memory = Buffer(tier == Tier::device ? backend_.memory() : host_memory(), bytes);
   if (tier == top_tier()) {
-    cached->block = copy_block(block, cached->memory.data(), *worker.lane);
+    copy_out(given, cached->memory.data(), *worker.lane);
   } else {
     // Through pinned memory, since the driver lets only one thread at a time copy to ordinary
     // pages.
-    copy_block(block, worker.transfer.room_for(bytes), *worker.lane);
+    copy_out(given, worker.transfer.room_for(bytes), *worker.lane);
     std::memcpy(cached->memory.data(), worker.transfer.data(), bytes);
-    cached->block = block.placed_at(cached->memory.data());
   }
+  if (!given.squeezed) cached->block = given.block.placed_at(cached->memory.data());
   return cached;
 }
 
-BlockCache::Handle BlockCache::spill(const Block& block, Worker& worker) {
+BlockCache::Handle BlockCache::spill(const CachedBlock& given, Worker& worker) {
   if (scratch_.empty() || scratch_is_full_) return nullptr;
   std::call_once(spool_opened_, [&] { spool_ = std::make_unique<Spool>(scratch_); });
-  std::byte* packed = worker.transfer.room_for(block.packed_bytes());
-  copy_block(block, packed, *worker.lane);
+  std::byte* packed = worker.transfer.room_for(given.bytes());
+  copy_out(given, packed, *worker.lane);
   try {
-    const int64_t offset = spool_->append({packed, block.packed_bytes()});
-    return std::make_shared<CachedBlock>(CachedBlock{Tier::scratch, block, Buffer(), offset});
+    const int64_t offset = spool_->append({packed, given.bytes()});
+    return std::make_shared<CachedBlock>(
+        CachedBlock{Tier::scratch, given.block, given.squeezed, Buffer(), offset});
   } catch (const SystemError& error) {
     if (!scratch_is_full_.exchange(true)) {
       log::warn("{}; the remaining blocks will be read from the input again", error.what());
@@ -82,15 +98,23 @@ BlockCache::Handle BlockCache::spill(const Block& block, Worker& worker) {
 }
 
 Block BlockCache::load(const CachedBlock& cached, Worker& worker) const {
-  if (cached.tier == top_tier()) return cached.block;
-  const size_t bytes = cached.block.packed_bytes();
-  std::byte* packed = worker.transfer.room_for(bytes);
-  if (cached.tier == Tier::host) {
-    std::memcpy(packed, cached.memory.data(), bytes);
-  } else {
-    spool_->file().read(cached.scratch_offset, {packed, bytes});
+  const size_t bytes = cached.bytes();
+  std::byte* packed = cached.memory.data();
+  if (cached.tier != top_tier()) {
+    packed = worker.transfer.room_for(bytes);
+    if (cached.tier == Tier::host) {
+      std::memcpy(packed, cached.memory.data(), bytes);
+    } else {
+      spool_->file().read(cached.scratch_offset, {packed, bytes});
+    }
+    if (!cached.squeezed) return stage(cached.block.placed_at(packed), worker);
+    worker.lane->copy(worker.narrowed.room_for(bytes), packed, bytes);
+    packed = worker.narrowed.data();
   }
-  return stage(cached.block.placed_at(packed), worker);
+  if (!cached.squeezed) return cached.block;
+  Squeezed squeezed = *cached.squeezed;
+  squeezed.memory = packed;
+  return expand(squeezed, Grid(backend_, *worker.lane), worker.staged);
 }
 
 Block BlockCache::stage(const Block& block, Worker& worker) const {

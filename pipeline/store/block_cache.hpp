@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "core/file.hpp"
+#include "kernels/squeeze/squeezed.hpp"
 #include "pipeline/store/memory.hpp"
 #include "pipeline/store/workers.hpp"
 
@@ -15,9 +17,12 @@ enum class Tier : uint8_t { device, host, scratch };
 
 struct CachedBlock {
   Tier tier = Tier::host;
-  Block block;  // in scratch, only its shape
+  Block block;  // in scratch, or if it is squeezed, only its shape
+  std::optional<Squeezed> squeezed;
   Buffer memory;
   int64_t scratch_offset = 0;
+
+  size_t bytes() const { return squeezed ? squeezed->bytes() : block.packed_bytes(); }
 };
 
 // From anywhere to anywhere, packed.
@@ -39,16 +44,17 @@ class BlockCache {
   // Takes memory out of the budget whether or not it is free; negative amounts give it back.
   void claim(Memory amount);
 
-  // Copies a block from anywhere. Null if there is no room.
-  Handle keep(const Block& block, Worker& worker, bool may_spill);
+  // Copies a block from anywhere, or else its `squeezed` form. Null if there is no room.
+  Handle keep(const Block& block, const std::optional<Squeezed>& squeezed, Worker& worker,
+              bool may_spill);
   // The block in the back end's memory: where it lies, or in the worker's until its next block.
   Block load(const CachedBlock& cached, Worker& worker) const;
   // The same for a block on the host.
   Block stage(const Block& block, Worker& worker) const;
 
  private:
-  Handle keep_in_memory(Tier tier, const Block& block, Worker& worker);
-  Handle spill(const Block& block, Worker& worker);
+  Handle keep_in_memory(Tier tier, const CachedBlock& given, Worker& worker);
+  Handle spill(const CachedBlock& given, Worker& worker);
 
   Backend& backend_;
   std::atomic<int64_t> host_room_, device_room_;

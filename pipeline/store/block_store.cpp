@@ -40,7 +40,13 @@ BlockStore::BlockStore(const Input& input, Backend& backend, const MemoryBudget&
       whole_(budget.whole),
       checked_(checked),
       kept_(input.sources().all.size()) {
-  for (Kept& kept : kept_) kept.whole.blocks.resize(blocks().size());
+  for (Kept& kept : kept_) {
+    kept.whole.blocks.resize(blocks().size());
+    kept.reads.resize(blocks().size());
+  }
+  int64_t entries = 0;
+  for (const BlockInfo& block : blocks()) entries += block.entries;
+  squeezes_ = backend.has_device() && entries * 2 * int64_t{sizeof(uint16_t)} > budget.store.device;
   context_.host_meter.watch([this](int64_t coming) { return make_host_room(coming); });
   context_.device_meter.watch([this](int64_t coming) {
     const auto room = [&] { return whole_.device - backend_.device_bytes() - coming; };
@@ -99,7 +105,7 @@ BlockStore::Loading BlockStore::plan_loading(const Pass& pass, int source) {
 }
 
 // A block that must be decoded right after the one before goes to the same worker.
-std::vector<Range> BlockStore::tasks(const std::vector<Loading>& loadings) {
+std::vector<Range> BlockStore::tasks(const Pass& pass, const std::vector<Loading>& loadings) {
   std::vector<Range> ranges;
   for (size_t index = 0; index < blocks().size(); ++index) {
     const bool chained =
@@ -109,6 +115,21 @@ std::vector<Range> BlockStore::tasks(const std::vector<Loading>& loadings) {
         });
     if (!chained) ranges.push_back({static_cast<int64_t>(index), 0});
     ranges.back().end = static_cast<int64_t>(index) + 1;
+  }
+  if (pass.spreads_out) {
+    const size_t stride = divide_up<size_t>(ranges.size(), workers_.count());
+    std::vector<Range> spread;
+    for (size_t first = 0; first < stride; ++first) {
+      for (size_t task = first; task < ranges.size(); task += stride)
+        spread.push_back(ranges[task]);
+    }
+    return spread;
+  }
+  // Those in memory first: narrowing them makes room for the others.
+  if (!loadings.empty() && loadings.front().narrowing) {
+    std::ranges::stable_partition(ranges, [&](Range range) {
+      return find(&loadings.front().kept.whole, range.begin) != nullptr;
+    });
   }
   return ranges;
 }
@@ -122,7 +143,36 @@ Block BlockStore::read(size_t index, const Loading& loading, Worker& worker) {
   const Block block = worker.reader->read(index, wanted, worker.builder);
   const std::lock_guard lock(mutex_);
   loading.kept.needs_double |= block.value_type == DType::f64;
+  loading.kept.reads[index] = loading.kept.reads[index] == 0 ? 1 : 2;
   return block;
+}
+
+// A block that had to be read again takes the place of one that this pass is done with, and that
+// was read only once. The next pass then reads as much, but no block for the third time.
+BlockCache::Handle BlockStore::keep_whole(size_t index, const Loading& loading, const Block& block,
+                                          bool squeezes, Worker& worker) {
+  const std::optional<Squeezed> squeezed =
+      squeezes ? std::optional(squeeze(block, Grid(backend_, *worker.lane), worker.narrowed))
+               : std::nullopt;
+  const auto give_way = [&] {
+    const std::lock_guard lock(mutex_);
+    for (size_t other = loading.kept.reads[index] == 2 ? index : 0; other-- > 0;) {
+      BlockCache::Handle& cached = loading.kept.whole.blocks[other];
+      if (!cached || cached->tier == Tier::scratch || loading.kept.reads[other] > 1 ||
+          other + workers_.count() > index)
+        continue;
+      cached.reset();
+      return true;
+    }
+    return false;
+  };
+  const bool may_spill = blocks()[index].slow_to_decode;
+  BlockCache::Handle kept = cache_.keep(block, squeezed, worker, may_spill);
+  for (int tries = 0; !kept && tries < 2 && give_way(); ++tries) {
+    kept = cache_.keep(block, squeezed, worker, may_spill);
+  }
+  set(loading.kept.whole, index, kept);
+  return kept;
 }
 
 // `holder` keeps a cached block alive while it is visited, whatever is evicted meanwhile.
@@ -136,13 +186,13 @@ Block BlockStore::load(size_t index, const Loading& loading, Worker& worker,
   if (holder) {
     whole = cache_.load(*holder, worker);
   } else {
-    const Block packed = read(index, loading, worker);
-    if (loading.pass.keep_blocks && !loading.narrowing) {
-      holder = cache_.keep(packed, worker, blocks()[index].slow_to_decode);
-      set(loading.kept.whole, index, holder);
-    }
+    whole = read(index, loading, worker);
+    const bool keeps = loading.pass.keep_blocks && !loading.narrowing;
+    const bool squeezes = keeps && squeezes_ && can_squeeze(whole);
+    if (squeezes) whole = cache_.stage(whole, worker);
+    if (keeps) holder = keep_whole(index, loading, whole, squeezes, worker);
     const bool in_place = holder && holder->tier == cache_.top_tier();
-    whole = in_place ? holder->block : cache_.stage(packed, worker);
+    if (!squeezes) whole = in_place ? holder->block : cache_.stage(whole, worker);
   }
   if (!loading.narrowing) return whole;
 
@@ -156,7 +206,7 @@ Block BlockStore::load(size_t index, const Loading& loading, Worker& worker,
     set(loading.kept.whole, index, nullptr);
   }
   holder.reset();
-  set(*loading.narrow, index, cache_.keep(narrow, worker, true));
+  set(*loading.narrow, index, cache_.keep(narrow, std::nullopt, worker, true));
   return narrow;
 }
 
@@ -166,13 +216,16 @@ double BlockStore::for_each_block(const Pass& pass, const std::function<void(Vis
   for (int source = 0; pass.genes && source < Sources::kMost; ++source) {
     if (pass.sources[source]) loadings.push_back(plan_loading(pass, source));
   }
-  const std::vector<Range> ranges = tasks(loadings);
+  const std::vector<Range> ranges = tasks(pass, loadings);
   std::atomic<double> loading_seconds = 0;
   std::atomic<double> all_seconds = 0;
   workers_.run(ranges.size(), pass.most_threads, [&](size_t task, Worker& worker) {
     for (int64_t index = ranges[task].begin; index < ranges[task].end; ++index) {
       const Stopwatch stopwatch;
       const BlockInfo& info = blocks()[index];
+      if (pass.only &&
+          count_kept(std::span(*pass.only).subspan(info.cells.begin, info.cells.size())) == 0)
+        continue;
       std::array<BlockCache::Handle, Sources::kMost> holders;
       Visit::Blocks loaded;
       loaded.fill({.rows = static_cast<uint32_t>(info.cells.size())});
@@ -270,8 +323,7 @@ std::string BlockStore::whereabouts(Communicator& ranks) {
   for (const BlockCache::Handle& block : (narrow ? *kept.narrow : kept.whole).blocks) {
     const size_t place = block ? static_cast<size_t>(block->tier) : kPlaces.size() - 1;
     ++counts_and_bytes.at(2 * place);
-    if (block)
-      counts_and_bytes.at(2 * place + 1) += static_cast<int64_t>(block->block.packed_bytes());
+    if (block) counts_and_bytes.at(2 * place + 1) += static_cast<int64_t>(block->bytes());
   }
   lock.unlock();
   ranks.all_reduce(counts_and_bytes, Communicator::Reduction::sum);

@@ -52,11 +52,17 @@ struct Pass {
   bool keep_blocks = true;
   int most_threads = std::numeric_limits<int>::max();
   SourceSet sources;  // that its views read
+  // If given, blocks without any of these cells are passed over.
+  std::shared_ptr<const Mask> only;
+  // Threads work on blocks far apart, and so write to different files, each of which has a lock.
+  bool spreads_out = false;
 
   // For visits that read just this view.
-  static Pass of(const View& view) {
-    return {
-        .cells = view.cells(), .genes = view.genes(), .sources = SourceSet().set(view.source())};
+  static Pass of(const View& view, std::shared_ptr<const Mask> only = nullptr) {
+    return {.cells = view.cells(),
+            .genes = view.genes(),
+            .sources = SourceSet().set(view.source()),
+            .only = std::move(only)};
   }
 };
 
@@ -103,6 +109,7 @@ class BlockStore {
   struct Kept {
     Layer whole;
     std::shared_ptr<Layer> narrow;
+    std::vector<uint8_t> reads;  // how often each block has been read, up to 2
     bool needs_double = false;
   };
   struct Loading;
@@ -113,7 +120,9 @@ class BlockStore {
   // Drops blocks of that tier, whole ones first, until `bytes` are free. False if there were none.
   bool evict(Tier tier, int64_t bytes);
   Loading plan_loading(const Pass& pass, int source);
-  std::vector<Range> tasks(const std::vector<Loading>& loadings);
+  std::vector<Range> tasks(const Pass& pass, const std::vector<Loading>& loadings);
+  BlockCache::Handle keep_whole(size_t index, const Loading& loading, const Block& block,
+                                bool squeezes, Worker& worker);
   Block load(size_t index, const Loading& loading, Worker& worker, BlockCache::Handle& holder);
   Block read(size_t index, const Loading& loading, Worker& worker);
   BlockCache::Handle find(const Layer* layer, size_t index);
@@ -127,6 +136,7 @@ class BlockStore {
   Memory capacity_, each_worker_;
   Memory whole_;
   SourceSet checked_;
+  bool squeezes_ = false;
   std::atomic<int> passes_ = 0;
 
   // For all below. An allocation that is made under it may evict.

@@ -23,7 +23,7 @@ struct Worker {
   BlockBuilder builder;
   Buffer transfer;  // on the host
   Buffer staged;    // on the GPU
-  Buffer narrowed;  // in the back end's memory
+  Buffer narrowed;  // in the back end's memory; also for a squeezed block
   // Holds the block of the next source, where a pass reads several.
   std::unique_ptr<Worker> helper;
 };
