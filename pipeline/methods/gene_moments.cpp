@@ -45,8 +45,14 @@ size_t GeneMoments::sum_count() const {
 void GeneMoments::visit(Visit& visit, const BoundView& view) const {
   const int32_t* group_of =
       groups_ == nullptr ? nullptr : groups_->of_cell.data() + visit.cells().begin;
-  visit.lane().gene_sums(visit.rows(view), group_of, {.sum = true, .squares = true},
-                         sums_.target());
+  Rows rows = visit.rows(view);
+  std::vector<uint32_t> row_of(rows.row_of, rows.row_of + rows.slots);
+  std::erase_if(row_of, [&](uint32_t row) {
+    return group_of != nullptr && group_of[row] == Groups::kLeftOut;
+  });
+  rows.row_of = row_of.data();
+  rows.slots = static_cast<uint32_t>(row_of.size());
+  visit.lane().gene_sums(rows, group_of, {.sum = true, .squares = true}, sums_.target());
 }
 
 std::vector<Moments> GeneMoments::reduce(Communicator& ranks) {

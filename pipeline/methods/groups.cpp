@@ -98,8 +98,9 @@ std::vector<std::pair<int32_t, int32_t>> split_groups(std::span<int32_t> group_o
 
 std::vector<int64_t> Groups::sizes(const Mask& cells, Communicator& ranks) const {
   std::vector<int64_t> counts(count());
-  for (size_t cell = 0; cell < cells.size(); ++cell)
-    counts[of_cell[cell]] += cells[cell] != 0 ? 1 : 0;
+  for (size_t cell = 0; cell < cells.size(); ++cell) {
+    if (cells[cell] != 0 && of_cell[cell] != kLeftOut) ++counts[of_cell[cell]];
+  }
   ranks.all_reduce(counts, Communicator::Reduction::sum);
   return counts;
 }

@@ -10,6 +10,9 @@ namespace scpipe {
 
 // Cells grouped by an obs column of any kind.
 struct Groups {
+  // In place of a group, for cells that sizes() and GeneMoments are to pass over.
+  static constexpr int32_t kLeftOut = -1;
+
   // Those that occur: in the categories' order, or sorted as text.
   std::vector<std::string> names;
   // For each of this rank's cells. A missing value puts it in an extra group, after the named ones.

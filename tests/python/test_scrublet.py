@@ -179,7 +179,7 @@ def test_what_it_refuses(scpipe, counts):
 def test_the_bits_do_not_depend_on_the_launch(scpipe, tmp_path, backend):
     matrix = make_counts(4000, 400, depth=1.5).X
     matrix.resize(
-        4000, 80_000
+        4000, 100_000
     )  # so that the samples' tables of genes don't all fit the least memory
     counts = counts_of(matrix)
     row = np.arange(4000)

@@ -1,11 +1,13 @@
 #include "pipeline/methods/variable_genes/dispersion.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/parallel.hpp"
 #include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe::hvg {
@@ -15,25 +17,19 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 // The median absolute deviation of a standard normal distribution.
 constexpr double kNormalMad = 0.6744897501960817;
 
-struct Gene {
-  double mean = 0;
-  double dispersion = 0;
-  double normalised = 0;
-  bool chosen = false;
-};
-
 // The upper edges of all bins but the last.
 std::vector<double> bin_edges(std::vector<double> means, const Batch& batch,
                               const Settings& settings) {
-  std::ranges::sort(means);
   std::vector<double> edges;
   if (settings.flavor == "seurat") {
-    const double width = (means.back() - means.front()) / static_cast<double>(settings.n_bins);
+    const auto [least, most] = std::ranges::minmax(means);
+    const double width = (most - least) / static_cast<double>(settings.n_bins);
     for (int64_t bin = 1; bin < settings.n_bins; ++bin) {
-      edges.push_back(static_cast<double>(bin) * width + means.front());
+      edges.push_back(static_cast<double>(bin) * width + least);
     }
     return edges;
   }
+  std::ranges::sort(means);
   for (int percent = 10; percent <= 100; percent += 5) {
     edges.push_back(percentile_of_sorted(means, percent));
   }
@@ -97,8 +93,35 @@ void choose(std::vector<Gene>& genes, const Batch& batch, const Settings& settin
   for (Gene& gene : genes) gene.chosen = gene.normalised >= ranked[count - 1];
 }
 
-// Genes that are left out as unexpressed have zeros.
-std::vector<Gene> rate_batch(const Batch& batch, const Settings& settings) {
+constexpr std::array kAveraged{&Gene::mean, &Gene::dispersion, &Gene::normalised};
+
+// Genes that more batches chose come first, and among those the more dispersed.
+std::vector<Gene> choose_over_batches(std::vector<Gene> genes, const std::vector<double>& votes,
+                                      const std::vector<std::string_view>& names,
+                                      const Settings& settings) {
+  if (!settings.n_top_genes) {
+    for (Gene& gene : genes) {
+      if (std::isnan(gene.normalised)) gene.normalised = 0;
+      gene.chosen = within_cutoffs(gene, settings);
+    }
+    return genes;
+  }
+  const auto key = [&](size_t column) {
+    const double normalised = genes[column].normalised;
+    const bool missing = std::isnan(normalised);
+    return std::tuple(-votes[column], missing, missing ? 0 : -normalised, names[column]);
+  };
+  std::vector<size_t> order(genes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
+  order.resize(std::min<size_t>(order.size(), *settings.n_top_genes));
+  for (const size_t column : order) genes[column].chosen = true;
+  return genes;
+}
+
+}  // namespace
+
+std::vector<Gene> rate_by_dispersion(const Batch& batch, const Settings& settings) {
   const Moments& moments = batch.moments;
   const bool skip_unexpressed = settings.batch_key || settings.filter_unexpressed_genes;
   std::vector<size_t> columns;
@@ -139,68 +162,44 @@ std::vector<Gene> rate_batch(const Batch& batch, const Settings& settings) {
   return by_column;
 }
 
-// As pandas takes it: of the values that aren't NaN.
-double mean_over_batches(const std::vector<std::vector<Gene>>& rated, size_t column,
-                         double Gene::*field) {
-  double sum = 0;
-  double count = 0;
-  for (const std::vector<Gene>& batch : rated) {
-    if (std::isnan(batch[column].*field)) continue;
-    sum += batch[column].*field;
-    ++count;
+void DispersionTally::add(const std::vector<Batch>& batches, const Settings& settings,
+                          int threads) {
+  std::vector<std::vector<Gene>> rated(batches.size());
+  parallel_for(batches.size(), threads,
+               [&](size_t i, int) { rated[i] = rate_by_dispersion(batches[i], settings); });
+  for (const std::vector<Gene>& genes : rated) {
+    ++batches_;
+    sums_.resize(genes.size());
+    counts_.resize(genes.size());
+    votes_.resize(genes.size());
+    for (size_t column = 0; column < genes.size(); ++column) {
+      votes_[column] += genes[column].chosen ? 1 : 0;
+      for (const auto field : kAveraged) {
+        if (std::isnan(genes[column].*field)) continue;  // as pandas' mean does
+        sums_[column].*field += genes[column].*field;
+        ++(counts_[column].*field);
+      }
+    }
   }
-  return count == 0 ? kNan : sum / count;
 }
 
-// Genes that more batches chose come first, and among those the more dispersed.
-std::vector<Gene> merge_batches(const std::vector<std::vector<Gene>>& rated,
-                                const std::vector<double>& votes,
-                                const std::vector<std::string_view>& names,
-                                const Settings& settings) {
-  std::vector<Gene> genes(names.size());
+Results DispersionTally::results(const std::vector<std::string_view>& names,
+                                 const Settings& settings) const {
+  std::vector<Gene> genes(sums_.size());
   for (size_t column = 0; column < genes.size(); ++column) {
-    for (const auto field : {&Gene::mean, &Gene::dispersion, &Gene::normalised}) {
-      genes[column].*field = mean_over_batches(rated, column, field);
+    for (const auto field : kAveraged) {
+      const double count = counts_[column].*field;
+      genes[column].*field = count == 0 ? kNan : sums_[column].*field / count;
     }
+    genes[column].chosen = !settings.batch_key && votes_[column] > 0;
   }
-  if (!settings.n_top_genes) {
-    for (Gene& gene : genes) {
-      if (std::isnan(gene.normalised)) gene.normalised = 0;
-      gene.chosen = within_cutoffs(gene, settings);
-    }
-    return genes;
-  }
-  const auto key = [&](size_t column) {
-    const double normalised = genes[column].normalised;
-    const bool missing = std::isnan(normalised);
-    return std::tuple(-votes[column], missing, missing ? 0 : -normalised, names[column]);
-  };
-  std::vector<size_t> order(genes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
-  order.resize(std::min<size_t>(order.size(), *settings.n_top_genes));
-  for (const size_t column : order) genes[column].chosen = true;
-  return genes;
-}
-
-}  // namespace
-
-Results by_dispersion(const std::vector<Batch>& batches, const std::vector<std::string_view>& names,
-                      const Settings& settings) {
-  std::vector<std::vector<Gene>> rated;
-  std::vector<double> votes(names.size());
-  for (const Batch& batch : batches) {
-    const std::vector<Gene>& genes = rated.emplace_back(rate_batch(batch, settings));
-    for (size_t column = 0; column < votes.size(); ++column)
-      votes[column] += genes[column].chosen ? 1 : 0;
-  }
-
+  if (settings.batch_key) genes = choose_over_batches(std::move(genes), votes_, names, settings);
+  std::vector<double> votes = votes_;
   Results results{{"highly_variable", DType::boolean},
                   {"means"},
                   {"dispersions"},
                   {"dispersions_norm", DType::f32}};
-  for (const Gene& gene :
-       settings.batch_key ? merge_batches(rated, votes, names, settings) : rated[0]) {
+  for (const Gene& gene : genes) {
     results[0].values.push_back(gene.chosen ? 1 : 0);
     results[1].values.push_back(gene.mean);
     results[2].values.push_back(gene.dispersion);
@@ -208,7 +207,7 @@ Results by_dispersion(const std::vector<Batch>& batches, const std::vector<std::
   }
   if (settings.batch_key) {
     results.push_back({"highly_variable_nbatches", DType::i64, votes});
-    for (double& count : votes) count = count == static_cast<double>(batches.size()) ? 1 : 0;
+    for (double& count : votes) count = count == batches_ ? 1 : 0;
     results.push_back({"highly_variable_intersection", DType::boolean, votes});
   }
   return results;

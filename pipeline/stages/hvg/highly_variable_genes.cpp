@@ -1,141 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
 #include "core/log.hpp"
-#include "core/parallel.hpp"
 #include "pipeline/engine/stage.hpp"
-#include "pipeline/methods/variable_genes/dispersion.hpp"
-#include "pipeline/stages/hvg/variance.hpp"
 #include "pipeline/stages/hvg/work.hpp"
 
 namespace scpipe {
 namespace hvg {
 namespace {
-
-View values_to_rate(const Analysis& analysis, const Settings& settings) {
-  const View view = analysis.measured(settings.reading);
-  return settings.flavor == "seurat" ? view.expm1(settings.reading.content.log_of_base) : view;
-}
-
-// Beside the second pass's sums, seurat_v3 holds the first one's moments, and for each batch the
-// deviations and the caps in the view's table and in the back end's.
-Memory tables_of(const Settings& settings, int64_t genes, int64_t batches) {
-  const bool is_capped = settings.on_counts() && !settings.on_residuals();
-  const int64_t table = is_capped ? genes * batches * int64_t{sizeof(double)} : 0;
-  return {.host = 6 * table, .device = table};
-}
-
-// Takes each batch's moments, which is all that the flavors by dispersion need.
-class RateGenes final : public Step {
- public:
-  RateGenes(const Settings& settings, Work& work) : settings_(settings), work_(work) {}
-
-  std::vector<View> prepare(Analysis& analysis) override {
-    if (settings_.batch_key) {
-      work_.groups = Groups::by(*analysis.obs.find(*settings_.batch_key), analysis.ranks);
-    }
-    return {
-        moments_.emplace(analysis, values_to_rate(analysis, settings_), work_.grouping()).view()};
-  }
-
-  void visit(Visit& visit, std::span<const BoundView> views) override {
-    moments_->visit(visit, views[0]);
-  }
-
-  void finish(Analysis& analysis) override {
-    sort_into_batches(moments_->reduce(analysis.ranks));
-    moments_.reset();
-    if (settings_.on_counts()) return;
-    std::vector<std::string_view> names;
-    const View rated = analysis.measured(analysis.view);
-    for (const int32_t gene : rated.genes()->gene_of) names.push_back(analysis.var.index[gene]);
-    record(analysis, by_dispersion(work_.batches, names, settings_), settings_);
-    work_ = {};
-  }
-
- private:
-  void sort_into_batches(std::vector<Moments> groups) {
-    work_.all_cells = groups[0];
-    for (size_t group = 1; group < groups.size(); ++group) work_.all_cells.add(groups[group]);
-    if (work_.groups) {
-      if (const int64_t unlabelled = groups.back().cells; unlabelled > 0) {
-        log::warn("highly_variable_genes: {} cells have no '{}', and are in no batch",
-                  with_commas(unlabelled), *settings_.batch_key);
-      }
-      groups.pop_back();
-    }
-    for (size_t group = 0; group < groups.size(); ++group) {
-      if (groups[group].cells == 0) continue;
-      const std::string in_batch =
-          work_.groups ? fmt::format(" in batch '{}'", work_.groups->names[group]) : "";
-      if (groups[group].cells == 1) {
-        throw UserError(
-            "highly_variable_genes: there is only 1 cell{}, so no gene has a variance{}", in_batch,
-            work_.groups ? "; drop that batch with filter_cells, or merge it with another" : "");
-      }
-      work_.batches.push_back({static_cast<int32_t>(group), in_batch, std::move(groups[group])});
-    }
-    if (work_.batches.empty()) {
-      throw UserError("highly_variable_genes: no cell has a batch; choose another batch_key");
-    }
-  }
-
-  const Settings& settings_;
-  Work& work_;
-  std::optional<GeneMoments> moments_;
-};
-
-// The second pass of the seurat_v3 flavors, over counts capped for each batch and gene.
-class RateCappedGenes final : public Step {
- public:
-  RateCappedGenes(const Settings& settings, Work& work) : settings_(settings), work_(work) {}
-
-  std::vector<View> prepare(Analysis& analysis) override {
-    const View counts = analysis.measured(settings_.reading);
-    const size_t columns = counts.columns();
-    room_ = analysis.store.reserve(
-        tables_of(settings_, analysis.all_genes(), std::ssize(work_.batches)),
-        "capping each gene in each batch");
-    deviations_.resize(work_.batches.size());
-    std::vector<double> all_caps(columns * (work_.groups ? work_.groups->count() : 1));
-    parallel_for(work_.batches.size(), analysis.threads, [&](size_t index, int) {
-      const Batch& batch = work_.batches[index];
-      deviations_[index] = expected_deviations(batch, settings_);
-      const std::vector<double> own = caps(batch, deviations_[index]);
-      std::copy(own.begin(), own.end(), &all_caps[batch.group * columns]);
-    });
-    View::Numbers group_of;
-    if (work_.groups) {
-      const std::vector<int32_t>& groups = work_.groups->of_cell;
-      group_of = std::make_shared<std::vector<double>>(groups.begin(), groups.end());
-    }
-    const View capped = counts.cap_by_gene(all_caps, group_of);
-    return {moments_.emplace(analysis, capped, work_.grouping()).view()};
-  }
-
-  void visit(Visit& visit, std::span<const BoundView> views) override {
-    moments_->visit(visit, views[0]);
-  }
-
-  void finish(Analysis& analysis) override {
-    const std::vector<Moments> capped = moments_->reduce(analysis.ranks);
-    std::vector<std::vector<double>> variances;
-    for (size_t index = 0; index < work_.batches.size(); ++index) {
-      const Batch& batch = work_.batches[index];
-      variances.push_back(standardised_variances(batch, deviations_[index], capped[batch.group]));
-    }
-    record(analysis, by_variance(variances, work_.all_cells, settings_), settings_);
-    work_ = {};
-  }
-
- private:
-  const Settings& settings_;
-  Work& work_;
-  BlockStore::Reservation room_;
-  std::vector<std::vector<double>> deviations_;
-  std::optional<GeneMoments> moments_;
-};
 
 class HighlyVariableGenes final : public Stage {
  public:
@@ -194,13 +66,12 @@ class HighlyVariableGenes final : public Stage {
     if (settings_.batch_key) {
       const auto column = plan.need_samples("batch_key", *settings_.batch_key);
       schedule.starts_pass = plan.forecast.is_made(column);
-      if (column && column->categories) {
-        const auto batches = static_cast<int64_t>(column->categories->size());
-        const auto memory = settings_.on_residuals() ? residual_memory : GeneMoments::memory;
-        plan.works_in(memory(plan.forecast.most_genes, batches + 1) +
-                      tables_of(settings_, plan.forecast.most_genes, batches));
-      }
-      plan.holds_for_each_cell<int32_t>();
+      constexpr int64_t kUsualWave = 32;
+      const int64_t batches = column && column->categories ? std::ssize(*column->categories) : 1;
+      plan.works_in(
+          wave_memory(settings_, plan.forecast.most_genes, std::min(batches, kUsualWave)));
+      schedule.iterates = batches > kUsualWave;
+      plan.holds_for_each_cell<int32_t>(2);
       if (settings_.on_counts()) plan.holds_for_each_cell<double>();
     }
     if (settings_.on_residuals()) {
@@ -209,12 +80,10 @@ class HighlyVariableGenes final : public Stage {
           {.visits = schedule.visits, .starts_pass = std::exchange(schedule.starts_pass, false)});
       plan.holds_for_each_cell<double>(2);
     }
-    plan.add(std::make_unique<RateGenes>(settings_, work_), schedule);
-    if (settings_.on_residuals()) {
-      plan.add(rate_residuals(settings_, work_), schedule);
-    } else if (settings_.on_counts()) {
-      plan.add(std::make_unique<RateCappedGenes>(settings_, work_), schedule);
-    }
+    for (std::unique_ptr<Step>& step : rating_steps(settings_, work_))
+      plan.add(std::move(step), schedule);
+    plan.add(conclusion(settings_, work_),
+             {.starts_pass = true, .ends_pass = true, .iterates = schedule.iterates});
     plan.describe(method());
     declare_products(plan);
     if (!settings_.subset) return;

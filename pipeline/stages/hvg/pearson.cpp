@@ -68,13 +68,14 @@ class RateResiduals final : public Step {
       }
     }
     shares_ = analysis.backend.upload(table);
-    clip_ = settings_.clip.value_or(std::sqrt(first_batch(analysis.obs).moments.cells));
+    clip_ = settings_.clip.value_or(std::sqrt(size_of_first_batch(analysis)));
+    const std::vector<double> stand_ins(
+        counts.columns());  // visit() puts each batch's in their place
 
     std::vector<View> views;
     for (const View& values : {counts, counts.clip(0, 0)}) {
-      views.push_back(
-          values.pearson_residual(work_.cell_totals, shares(work_.batches[0]), settings_.theta)
-              .clip(-clip_, clip_));
+      views.push_back(values.pearson_residual(work_.cell_totals, stand_ins, settings_.theta)
+                          .clip(-clip_, clip_));
       sums_.emplace_back(analysis.backend, 2 * groups * counts.columns());
     }
     return views;
@@ -88,6 +89,7 @@ class RateResiduals final : public Step {
     for (const uint32_t row : std::span(all.row_of, all.slots)) {
       rows_by_group[group_of == nullptr ? 0 : group_of[row]].push_back(row);
     }
+    rows_by_group.erase(Groups::kLeftOut);
     for (size_t index = 0; index < views.size(); ++index) {
       Rows rows = visit.rows(views[index]);
       rows.dense = false;  // only the stored counts
@@ -110,7 +112,7 @@ class RateResiduals final : public Step {
     for (size_t cell = 0; cell < kept.size(); ++cell) {
       if (kept[cell] == 0) continue;
       const int32_t group = work_.groups ? work_.groups->of_cell[cell] : 0;
-      totals_by_group[group].push_back((*work_.cell_totals)[cell]);
+      if (group != Groups::kLeftOut) totals_by_group[group].push_back((*work_.cell_totals)[cell]);
     }
 
     const Grid grid(analysis.backend, analysis.threads);
@@ -129,8 +131,7 @@ class RateResiduals final : public Step {
                                 static_cast<double>(batch.moments.cells)));
       }
     }
-    record(analysis, by_variance(variances, work_.all_cells, settings_), settings_);
-    work_ = {};
+    work_.variances.add(variances, settings_, analysis.threads);
   }
 
  private:
@@ -142,16 +143,23 @@ class RateResiduals final : public Step {
   }
 
   // scanpy takes every batch's clip from the size of the one whose label sorts first.
-  const Batch& first_batch(const Table& obs) const {
-    if (!work_.groups) return work_.batches[0];
-    const Column& labels = *obs.find(*settings_.batch_key);
-    const Column& values = labels.categories ? *labels.categories : labels;
-    const auto order = [&](const Batch& batch) {
-      const std::string& name = work_.groups->names[batch.group];
-      return std::pair(values.kind == Column::Kind::text ? 0 : std::strtod(name.c_str(), nullptr),
-                       name);
+  int64_t size_of_first_batch(Analysis& analysis) const {
+    if (!work_.all_groups) return work_.all_cells.cells;
+    const std::vector<std::string>& names = work_.all_groups->names;
+    const std::vector<int64_t> sizes =
+        work_.all_groups->sizes(*analysis.view.cells(), analysis.ranks);
+    const Column& labels = *analysis.obs.find(*settings_.batch_key);
+    const bool is_text =
+        (labels.categories ? *labels.categories : labels).kind == Column::Kind::text;
+    const auto order = [&](size_t group) {
+      return std::tuple(sizes[group] == 0, is_text ? 0 : std::strtod(names[group].c_str(), nullptr),
+                        names[group]);
     };
-    return *std::ranges::min_element(work_.batches, {}, order);
+    size_t first = 0;
+    for (size_t group = 1; group < names.size(); ++group) {
+      if (order(group) < order(first)) first = group;
+    }
+    return sizes[first];
   }
 
   // Collective. For each share. The ranks divide the distinct ones among them.

@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "core/error.hpp"
+#include "core/lists.hpp"
 #include "core/log.hpp"
+#include "core/parallel.hpp"
 #include "kernels/math/loess.hpp"
 #include "pipeline/methods/order_statistics.hpp"
 
@@ -17,11 +19,13 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // The first `count` columns by `key`; ties keep their order.
 template <typename Key>
 std::vector<size_t> first_by(size_t columns, size_t count, const Key& key) {
-  std::vector<size_t> order(columns);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
-  order.resize(std::min(columns, count));
-  return order;
+  std::vector<std::pair<decltype(key(0)), size_t>> keyed(columns);
+  for (size_t column = 0; column < columns; ++column) keyed[column] = {key(column), column};
+  count = std::min(columns, count);
+  std::ranges::nth_element(keyed, keyed.begin() + static_cast<ptrdiff_t>(count));
+  keyed.resize(count);
+  std::ranges::sort(keyed);
+  return mapped(keyed, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace
@@ -76,33 +80,40 @@ std::vector<double> standardised_variances(const Batch& batch,
   return variances;
 }
 
-Results by_variance(const std::vector<std::vector<double>>& variances, const Moments& all_cells,
-                    const Settings& settings) {
+void VarianceTally::add(const std::vector<std::vector<double>>& variances, const Settings& settings,
+                        int threads) {
+  std::vector<std::vector<size_t>> tops(variances.size());
+  parallel_for(variances.size(), threads, [&](size_t i, int) {
+    tops[i] = first_by(variances[i].size(), settings.top_on_counts(), [&](size_t column) {
+      return std::isnan(variances[i][column]) ? kInfinity : -variances[i][column];
+    });
+  });
+  for (size_t i = 0; i < variances.size(); ++i) {
+    ++batches_;
+    sums_.resize(variances[i].size());
+    ranks_.resize(sums_.size());
+    for (int32_t rank = 0; rank < std::ssize(tops[i]); ++rank)
+      ranks_[tops[i][rank]].push_back(rank);
+    for (size_t column = 0; column < sums_.size(); ++column) sums_[column] += variances[i][column];
+  }
+}
+
+Results VarianceTally::results(const Moments& all_cells, const Settings& settings) {
   const size_t columns = all_cells.sums.size();
   const size_t top = settings.top_on_counts();
   if (top > columns) {
     log::warn("highly_variable_genes: n_top_genes is {}, but there are only {} genes", top,
               columns);
   }
-  std::vector<std::vector<double>> ranks(columns);  // in the batches where the gene is in the top
-  std::vector<double> mean_variances(columns);
-  for (const std::vector<double>& batch : variances) {
-    const auto order = first_by(columns, top, [&](size_t column) {
-      return std::isnan(batch[column]) ? kInfinity : -batch[column];
-    });
-    for (size_t rank = 0; rank < order.size(); ++rank)
-      ranks[order[rank]].push_back(static_cast<double>(rank));
-    for (size_t column = 0; column < columns; ++column) mean_variances[column] += batch[column];
-  }
-
-  std::vector<double> median_ranks, votes, means, plain_variances;
+  std::vector<double> median_ranks, votes, means, plain_variances, mean_variances;
   for (size_t column = 0; column < columns; ++column) {
-    std::sort(ranks[column].begin(), ranks[column].end());
-    median_ranks.push_back(ranks[column].empty() ? std::nan("") : median_of_sorted(ranks[column]));
-    votes.push_back(static_cast<double>(ranks[column].size()));
+    std::ranges::sort(ranks_[column]);
+    const std::vector<double> ranks(ranks_[column].begin(), ranks_[column].end());
+    median_ranks.push_back(ranks.empty() ? std::nan("") : median_of_sorted(ranks));
+    votes.push_back(static_cast<double>(ranks.size()));
     means.push_back(all_cells.mean(column));
     plain_variances.push_back(all_cells.variance(column));
-    mean_variances[column] /= static_cast<double>(variances.size());
+    mean_variances.push_back(sums_[column] / batches_);
   }
   const auto merit = [&](size_t column) {
     const double rank = votes[column] == 0 ? kInfinity : median_ranks[column];
@@ -119,7 +130,7 @@ Results by_variance(const std::vector<std::vector<double>>& variances, const Mom
                   {settings.variance_column(), DType::f64, mean_variances}};
   if (settings.batch_key) results.push_back({"highly_variable_nbatches", DType::i64, votes});
   if (settings.batch_key && settings.on_residuals()) {
-    for (double& vote : votes) vote = vote == static_cast<double>(variances.size()) ? 1 : 0;
+    for (double& vote : votes) vote = vote == batches_ ? 1 : 0;
     results.push_back({"highly_variable_intersection", DType::boolean, votes});
   }
   return results;

@@ -18,8 +18,17 @@ std::vector<double> standardised_variances(const Batch& batch,
                                            const std::vector<double>& deviations,
                                            const Moments& capped);
 
-// `variances` has each batch's standardised ones, or those of its Pearson residuals.
-Results by_variance(const std::vector<std::vector<double>>& variances, const Moments& all_cells,
-                    const Settings& settings);
+// Merges the batches' standardised variances, or those of their Pearson residuals, as they come.
+class VarianceTally {
+ public:
+  void add(const std::vector<std::vector<double>>& variances, const Settings& settings,
+           int threads);
+  Results results(const Moments& all_cells, const Settings& settings);
+
+ private:
+  double batches_ = 0;
+  std::vector<double> sums_;
+  std::vector<std::vector<int32_t>> ranks_;  // in the batches where the gene is in the top
+};
 
 }  // namespace scpipe::hvg

@@ -5,8 +5,27 @@
 
 namespace scpipe::hvg {
 
-void record(Analysis& analysis, const Results& results, const Settings& settings) {
+void Work::start_wave(int64_t count) {
+  if (!all_groups) return;
+  const std::vector<std::string>& names = all_groups->names;
+  wave = {wave.end, std::min(wave.end + count, std::ssize(names))};
+  groups = {{names.begin() + wave.begin, names.begin() + wave.end}, all_groups->of_cell};
+  const int64_t end = wave.end + (is_last_wave() ? 1 : 0);
+  for (int32_t& group : groups->of_cell) {
+    group = group >= wave.begin && group < end ? group - static_cast<int32_t>(wave.begin)
+                                               : Groups::kLeftOut;
+  }
+}
+
+void record(Analysis& analysis, Work& work, const Settings& settings) {
+  if (!work.has_batches) {
+    throw UserError("highly_variable_genes: no cell has a batch; choose another batch_key");
+  }
   const View rated = analysis.measured(analysis.view);
+  const auto names =
+      mapped(rated.genes()->gene_of, [&](int32_t gene) { return analysis.var.index[gene]; });
+  const Results results = settings.on_counts() ? work.variances.results(work.all_cells, settings)
+                                               : work.dispersions.results(names, settings);
   for (const Result& result : results) {
     analysis.set_var(result.name, rated, result.values, result.type);
   }

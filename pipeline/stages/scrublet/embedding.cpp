@@ -1,6 +1,9 @@
-#include "core/log.hpp"
-#include "core/parallel.hpp"
+#include <map>
+#include <mutex>
+#include <numeric>
+
 #include "pipeline/methods/gene_moments.hpp"
+#include "pipeline/methods/rough_pca.hpp"
 #include "pipeline/stages/scrublet/scoring.hpp"
 
 namespace scpipe::scrublet {
@@ -8,7 +11,7 @@ namespace {
 
 // The paper's is a million. Any gives the same neighbours, and this one suits the exact sums.
 constexpr double kTotal = 1e3;
-constexpr int64_t kBlockEntries = int64_t{1} << 18;
+constexpr int64_t kBlockEntries = int64_t{1} << 20;
 
 // How many of `count` molecules are kept, by skipping from each kept one to the next.
 float thinned(float count, double rate, uint64_t key) {
@@ -26,9 +29,9 @@ class Profiles {
   enum class Of : uint8_t { cells, doublets };
   using Use = std::function<void(Lane&, const Rows&, int64_t first_row)>;
 
-  Profiles(Analysis& analysis, const Sample& sample, const std::vector<Cell>& cells,
+  Profiles(Scorer& scorer, const Sample& sample, const std::vector<Cell>& cells,
            const Settings& settings, Of kind)
-      : analysis_(analysis),
+      : scorer_(scorer),
         cells_(cells),
         settings_(settings),
         kind_(kind),
@@ -36,13 +39,16 @@ class Profiles {
         rows_(kind == Of::cells ? sample.cells : settings.doublets(sample.cells)),
         row_entries_(divide_up(sample.entries, sample.cells) * (kind == Of::cells ? 1 : 2)),
         divisors_(std::make_shared<std::vector<double>>(rows_)),
-        unnormalised_(view_of(sample), analysis.backend),
-        normalised_(unnormalised_.view().divide_by_cell(divisors_), analysis.backend) {}
+        unnormalised_(view_of(sample), scorer.analysis.backend),
+        normalised_(unnormalised_.view().divide_by_cell(divisors_), scorer.analysis.backend) {}
+
+  // Each row's total, in proportion, once its block has been visited.
+  const std::vector<double>& totals() const { return *divisors_; }
 
   void for_each_block(const Use& use) {
     const int64_t size = divide_up(kBlockEntries, row_entries_);
-    Workers& workers = analysis_.store.workers();
-    workers.run(divide_up(rows_, size), workers.count(), [&](size_t index, Worker& worker) {
+    Workers& workers = scorer_.analysis.store.workers();
+    workers.run(divide_up(rows_, size), scorer_.grid.threads(), [&](size_t index, Worker& worker) {
       const int64_t first = static_cast<int64_t>(index) * size;
       const Block built = build({first, std::min(rows_, first + size)}, worker);
       const Block block =
@@ -95,7 +101,7 @@ class Profiles {
     }
   }
 
-  Analysis& analysis_;
+  Scorer& scorer_;
   const std::vector<Cell>& cells_;
   const Settings& settings_;
   Of kind_;
@@ -110,82 +116,154 @@ struct Projection {
   std::vector<double> shift;
 };
 
-Projection fit(Analysis& analysis, Profiles& cells, const Sample& sample, int32_t dims,
-               const Settings& settings) {
-  Backend& backend = analysis.backend;
-  const int64_t genes = std::ssize(sample.genes);
-  const auto room =
-      analysis.store.reserve(embedding_memory(genes, backend.has_device()),
-                             fmt::format("scrublet's PCA on {} genes", with_commas(genes)));
-  std::vector<double> triangle;
-  Moments moments{.cells = sample.cells, .background = std::vector<double>(genes)};
-  {
-    const ExactSums sums(backend, genes);
-    const ExactSums gram(backend, triangle_offset(genes, genes));
-    cells.for_each_block([&](Lane& lane, const Rows& rows, int64_t) {
-      lane.gene_sums(rows, nullptr, {.sum = true}, sums.target());
-      lane.gram(rows, gram.target());
-    });
-    moments.sums = backend.values(sums.target());
-    triangle = backend.values(gram.target());
+// How the genes are centred and scaled.
+struct Standardisation {
+  Standardisation(const Moments& moments, const Settings& settings) {
+    for (size_t gene = 0; gene < moments.sums.size(); ++gene) {
+      const double variance = settings.normalize_variance ? moments.variance(gene) : 1;
+      means.push_back(settings.mean_center ? moments.mean(gene) : 0);
+      scales.push_back(variance > 0 ? 1 / std::sqrt(variance) : 0);
+    }
   }
+
+  Projection onto(const Matrix& axes) const {
+    Projection projection{.shift = std::vector<double>(axes.columns)};
+    for (int64_t gene = 0; gene < axes.rows; ++gene) {
+      for (int64_t dim = 0; dim < axes.columns; ++dim) {
+        projection.by_gene.push_back(axes(gene, dim) * scales[gene]);
+        projection.shift[dim] -= means[gene] * projection.by_gene.back();
+      }
+    }
+    return projection;
+  }
+
   std::vector<double> means, scales;
-  for (int64_t gene = 0; gene < genes; ++gene) {
-    moments.squares.push_back(triangle[triangle_offset(gene, genes)]);
-    const double variance = settings.normalize_variance ? moments.variance(gene) : 1;
-    means.push_back(settings.mean_center ? moments.mean(gene) : 0);
-    scales.push_back(variance > 0 ? 1 / std::sqrt(variance) : 0);
-  }
+};
 
-  Matrix scatter(genes, genes);
-  parallel_for(genes, analysis.threads, [&](size_t index, int) {
-    const auto j = static_cast<int64_t>(index);
-    const double* products = &triangle[triangle_offset(j, genes)];
-    for (int64_t i = j; i < genes; ++i) {
-      scatter(i, j) = (products[i - j] - moments.sums[i] * means[j]) * scales[i] * scales[j];
-    }
+Projection fit_by_covariance(Scorer& scorer, Profiles& cells, const Sample& sample, int32_t dims,
+                             const Settings& settings) {
+  const Grid& grid = scorer.grid;
+  const int64_t genes = std::ssize(sample.genes);
+  const ExactSums sums(grid.backend(), 2 * genes);
+  const ExactSums gram(grid.backend(), triangle_offset(genes, genes));
+  cells.for_each_block([&](Lane& lane, const Rows& rows, int64_t) {
+    lane.gene_sums(rows, nullptr, {.sum = true, .squares = true}, sums.target());
+    lane.gram(rows, gram.target());
   });
-  triangle = std::vector<double>();
-  const Matrix vectors = backend.top_eigenpairs(std::move(scatter), dims).vectors;
+  const std::vector<double> both = grid.backend().values(sums.target());
+  const Moments moments{sample.cells,
+                        {both.begin(), both.begin() + genes},
+                        {both.begin() + genes, both.end()},
+                        std::vector<double>(genes)};
+  const Standardisation by(moments, settings);
 
-  Projection projection{.shift = std::vector<double>(dims)};
-  for (int64_t gene = 0; gene < genes; ++gene) {
-    for (int32_t dim = 0; dim < dims; ++dim) {
-      projection.by_gene.push_back(vectors(gene, dim) * scales[gene]);
-      projection.shift[dim] -= means[gene] * projection.by_gene.back();
+  const auto their_sums = grid.upload(moments.sums), means = grid.upload(by.means),
+             scales = grid.upload(by.scales);
+  const auto scatter = grid.array<float>(genes * genes);
+  grid.run(scatter.size(),
+           FillScatter{gram.target(), static_cast<uint32_t>(genes), their_sums.data(), means.data(),
+                       scales.data(), scatter.data()});
+  if (genes >= pca::fewest_rough_columns(dims))
+    return by.onto(pca::dense_axes(grid, scatter.data(), genes, dims));
+  Matrix small(genes, genes);
+  std::ranges::copy(grid.download(scatter), small.values.begin());
+  return by.onto(top_eigenpairs(std::move(small), dims).vectors);
+}
+
+// With more, it is quicker to form the covariance.
+int64_t most_entries_to_iterate(int64_t genes, int64_t dims) {
+  return genes < pca::fewest_rough_columns(dims) ? 0
+                                                 : std::min<int64_t>(genes * genes, INT32_MAX / 2);
+}
+
+pca::SparseCells gather_normalised(Profiles& cells, const Sample& sample) {
+  std::mutex mutex;
+  std::map<int64_t, std::vector<ThinProduct::Entry>> parts;
+  pca::SparseCells all{std::ssize(sample.genes), std::vector<uint32_t>(sample.cells + 1)};
+  cells.for_each_block([&](Lane& lane, const Rows& rows, int64_t first_row) {
+    const Lane::SparseRows sparse = lane.export_sparse(rows, DType::f32);
+    std::adjacent_difference(sparse.offsets.begin() + 1, sparse.offsets.end(),
+                             &all.offsets[first_row + 1]);
+    std::vector<ThinProduct::Entry> entries(sparse.columns.size());
+    for (size_t i = 0; i < entries.size(); ++i) {
+      entries[i] = {sparse.columns[i], sparse.values.as<float>()[i]};
+    }
+    const std::lock_guard lock(mutex);
+    parts[first_row] = std::move(entries);
+  });
+  std::partial_sum(all.offsets.begin(), all.offsets.end(), all.offsets.begin());
+  all.entries.reserve(all.offsets.back() + all.columns);  // and the means, which join them
+  for (const auto& part : parts)
+    all.entries.insert(all.entries.end(), part.second.begin(), part.second.end());
+  return all;
+}
+
+Projection fit_by_iterating(Scorer& scorer, Profiles& cells, const Sample& sample, int32_t dims,
+                            const Settings& settings) {
+  pca::SparseCells matrix = gather_normalised(cells, sample);
+  std::vector<double> means(matrix.columns);
+  Moments moments{sample.cells, means, means, means};
+  for (const auto [gene, value] : matrix.entries) {
+    moments.sums[gene] += value;
+    moments.squares[gene] += double{value} * value;
+  }
+  const Standardisation by(moments, settings);
+  for (auto& [gene, value] : matrix.entries) value = static_cast<float>(value * by.scales[gene]);
+  std::ranges::transform(by.means, by.scales, means.begin(), std::multiplies());
+  return by.onto(pca::sparse_axes(scorer.grid, std::move(matrix), means, dims));
+}
+
+// The sum of two cells' counts lies between them, nearer to the deeper one.
+void mix_parents(std::span<float> coordinates, int64_t dims, const std::vector<double>& totals,
+                 const Settings& settings) {
+  const int64_t cells = std::ssize(totals);
+  for (int64_t doublet = 0; doublet < settings.doublets(cells); ++doublet) {
+    const auto [one, other] = settings.parents(doublet, cells);
+    const bool has_counts = totals[one] + totals[other] > 0;
+    const double own = has_counts ? totals[one] : 1;
+    const double theirs = has_counts ? totals[other] : 1;
+    for (int64_t dim = 0; dim < dims; ++dim) {
+      coordinates[(cells + doublet) * dims + dim] = static_cast<float>(
+          (own * coordinates[one * dims + dim] + theirs * coordinates[other * dims + dim]) /
+          (own + theirs));
     }
   }
-  return projection;
 }
 
 }  // namespace
 
-Memory embedding_memory(int64_t genes, bool has_device) {
-  // A GPU also holds the square that it multiplies into, and the joined triangle.
-  constexpr int64_t kGpuBytesForAPair = 13;
-  const int64_t triangle = genes * (genes + 1) / 2;
-  return {.host = 3 * triangle * static_cast<int64_t>(sizeof(double)) / 2,
-          .device = ExactSums::bytes_for(triangle) +
-                    (has_device ? kGpuBytesForAPair * genes * genes : 0)};
+Memory embedding_memory(int64_t cells, int64_t genes, int64_t dims, bool has_device) {
+  // For each pair of genes, the scatter; and on a GPU what it multiplies into.
+  const int64_t for_a_pair = has_device ? 22 : 4;
+  const Memory covariance{
+      .host = genes * pca::fewest_rough_columns(dims) * int64_t{sizeof(double)},
+      .device = ExactSums::bytes_for(genes * (genes + 1) / 2) + for_a_pair * genes * genes};
+  const int64_t entries = std::min(cells * genes / 4, most_entries_to_iterate(genes, dims));
+  return covariance.at_least(pca::sparse_axes_memory(cells, genes, entries, dims));
 }
 
-std::vector<float> embed(Analysis& analysis, const Sample& sample, const std::vector<Cell>& cells,
+std::vector<float> embed(Scorer& scorer, const Sample& sample, const std::vector<Cell>& cells,
                          int32_t dims, const Settings& settings) {
-  Profiles observed(analysis, sample, cells, settings, Profiles::Of::cells);
-  const Projection projection = fit(analysis, observed, sample, dims, settings);
-  const Buffer by_gene = analysis.backend.upload(projection.by_gene);
-  const Buffer shift = analysis.backend.upload(projection.shift);
-
+  Profiles observed(scorer, sample, cells, settings, Profiles::Of::cells);
+  const bool iterates = sample.entries <= most_entries_to_iterate(std::ssize(sample.genes), dims);
+  const Projection projection =
+      (iterates ? fit_by_iterating : fit_by_covariance)(scorer, observed, sample, dims, settings);
+  const auto by_gene = scorer.grid.upload(projection.by_gene);
+  const auto shift = scorer.grid.upload(projection.shift);
   std::vector<float> coordinates((sample.cells + settings.doublets(sample.cells)) * dims);
   const auto project_to = [&](int64_t first_point) {
     return [&, first_point](Lane& lane, const Rows& rows, int64_t first_row) {
-      std::ranges::copy(lane.project(rows, by_gene.as<double>(), dims, shift.as<double>()),
+      std::ranges::copy(lane.project(rows, by_gene.data(), dims, shift.data()),
                         &coordinates[(first_point + first_row) * dims]);
     };
   };
   observed.for_each_block(project_to(0));
-  Profiles(analysis, sample, cells, settings, Profiles::Of::doublets)
-      .for_each_block(project_to(sample.cells));
+  if (settings.log_transform || settings.synthetic_doublet_umi_subsampling < 1) {
+    Profiles(scorer, sample, cells, settings, Profiles::Of::doublets)
+        .for_each_block(project_to(sample.cells));
+  } else {
+    mix_parents(coordinates, dims, observed.totals(), settings);
+  }
   return coordinates;
 }
 

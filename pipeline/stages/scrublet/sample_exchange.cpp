@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <map>
 #include <numeric>
 
 #include "core/log.hpp"
 #include "core/progress.hpp"
 #include "core/wire.hpp"
+#include "pipeline/methods/search/search.hpp"
+#include "pipeline/stages/scrublet/scoring.hpp"
 
 namespace scpipe::scrublet {
 namespace {
@@ -68,8 +71,8 @@ std::vector<int> owners_of(std::span<const Sample> members, int ranks) {
 }
 
 // For each block, the parts of the members that it has cells of.
-std::vector<std::map<int32_t, SamplePart>> pack(Analysis& analysis, const Samples& samples,
-                                                std::span<const Sample> members) {
+std::vector<std::vector<SamplePart>> pack(Analysis& analysis, const Samples& samples,
+                                          std::span<const Sample> members) {
   const size_t columns = samples.counts.columns();
   std::vector<std::vector<int32_t>> genes;
   std::vector<int32_t> number_of(members.size() * columns);
@@ -81,65 +84,119 @@ std::vector<std::map<int32_t, SamplePart>> pack(Analysis& analysis, const Sample
   const Samples::Wave wave(samples, members);
   const BoundView view(wave.within(genes), analysis.backend);
 
-  std::vector<std::map<int32_t, SamplePart>> by_block(analysis.store.blocks().size());
-  analysis.store.for_each_block(Pass::of(samples.counts), [&](Visit& visit) {
-    const Rows rows = visit.rows(view);
-    std::vector<uint32_t> lengths;
-    for (const CellSum& sum : visit.lane().cell_sums(rows)) lengths.push_back(sum.nonzero);
-    const Lane::SparseRows sparse = visit.lane().export_sparse(rows, DType::f32);
-    for (size_t slot = 0, first = 0; slot < lengths.size(); first += lengths[slot++]) {
+  std::vector<std::vector<SamplePart>> by_block(analysis.store.blocks().size());
+  analysis.store.for_each_block(wave.pass, [&](Visit& visit) {
+    const Lane::SparseRows sparse = visit.lane().export_sparse(visit.rows(view), DType::f32);
+    std::map<int32_t, std::vector<size_t>> slots_of;
+    for (size_t slot = 0; slot + 1 < sparse.offsets.size(); ++slot) {
       const int64_t cell = visit.cell(slot);
-      if (std::isnan(samples.totals[cell])) continue;
-      const int32_t member = wave.member_of[cell];
-      SamplePart& part = by_block[visit.index()][member];
-      part.member = member;
-      part.cells.push_back(cell);
-      part.totals.push_back(samples.totals[cell]);
-      part.lengths.push_back(lengths[slot]);
-      for (size_t entry = first; entry < first + lengths[slot]; ++entry) {
-        part.genes.push_back(number_of[member * columns + sparse.columns[entry]]);
-        part.counts.push_back(sparse.values.as<float>()[entry]);
-      }
+      if (!std::isnan(samples.totals[cell])) slots_of[wave.member_of[cell]].push_back(slot);
     }
-    for (auto& [member, part] : by_block[visit.index()]) {
-      part.genes.shrink_to_fit();
-      part.counts.shrink_to_fit();
+    for (const auto& [member, slots] : slots_of) {
+      SamplePart& part = by_block[visit.index()].emplace_back(SamplePart{member});
+      for (const size_t slot : slots) {
+        part.cells.push_back(visit.cell(slot));
+        part.totals.push_back(samples.totals[visit.cell(slot)]);
+        part.lengths.push_back(sparse.offsets[slot + 1] - sparse.offsets[slot]);
+      }
+      part.genes.resize(std::accumulate(part.lengths.begin(), part.lengths.end(), size_t{0}));
+      part.counts.resize(part.genes.size());
+      const int32_t* numbers = &number_of[member * columns];
+      size_t next = 0;
+      for (const size_t slot : slots) {
+        for (size_t i = sparse.offsets[slot]; i < sparse.offsets[slot + 1]; ++i, ++next) {
+          part.genes[next] = numbers[sparse.columns[i]];
+          part.counts[next] = sparse.values.as<float>()[i];
+        }
+      }
     }
   });
   return by_block;
 }
 
-// Scores one member from the parts that each rank sent, and adds to the replies.
-void score_member(const Sample& sample, int32_t member,
-                  const std::vector<std::vector<SamplePart>>& received, const Work& work,
-                  std::vector<std::vector<Score>>& replies) {
-  std::vector<Cell> cells;
-  std::vector<std::pair<size_t, int64_t>> senders;
-  for (size_t rank = 0; rank < received.size(); ++rank) {
-    for (const SamplePart& part : received[rank]) {
-      if (part.member != member) continue;
-      for (size_t i = 0, first = 0; i < part.cells.size(); first += part.lengths[i++]) {
-        cells.push_back({std::span(part.genes).subspan(first, part.lengths[i]),
-                         std::span(part.counts).subspan(first, part.lengths[i]), part.totals[i]});
-        senders.emplace_back(rank, part.cells[i]);
+Memory memory_to_score(const Sample& sample, const Analysis& analysis, const Settings& settings) {
+  return scoring_memory(sample.cells, std::ssize(sample.genes), settings,
+                        analysis.backend.has_device());
+}
+
+// A sample that this rank scores, from the parts that each rank sent.
+struct Arrival {
+  const Sample* sample = nullptr;
+  std::vector<std::pair<size_t, const SamplePart*>> parts;
+  std::vector<double> scores;
+
+  std::vector<Cell> cells() const {
+    std::vector<Cell> all;
+    for (const auto& [rank, part] : parts) {
+      for (size_t i = 0, first = 0; i < part->cells.size(); first += part->lengths[i++]) {
+        all.push_back({std::span(part->genes).subspan(first, part->lengths[i]),
+                       std::span(part->counts).subspan(first, part->lengths[i]), part->totals[i]});
       }
     }
+    return all;
   }
-  const std::vector<double> scores = work.score(sample, cells);
-  for (size_t i = 0; i < scores.size(); ++i) {
-    replies[senders[i].first].push_back({senders[i].second, scores[i]});
+
+  void reply(std::vector<std::vector<Score>>& replies) const {
+    auto score = scores.begin();
+    for (const auto& [rank, part] : parts) {
+      for (const int64_t cell : part->cells) replies[rank].push_back({cell, *score++});
+    }
   }
+};
+
+// The largest first.
+std::vector<Arrival> arrivals_of(std::span<const Sample> members,
+                                 const std::vector<std::vector<SamplePart>>& received) {
+  std::vector<Arrival> arrivals(members.size());
+  for (size_t rank = 0; rank < received.size(); ++rank) {
+    for (const SamplePart& part : received[rank]) {
+      arrivals[part.member].sample = &members[part.member];
+      arrivals[part.member].parts.emplace_back(rank, &part);
+    }
+  }
+  std::erase_if(arrivals, [](const Arrival& arrival) { return arrival.parts.empty(); });
+  std::ranges::sort(arrivals, std::greater(), [](const Arrival& one) { return one.sample->cells; });
+  return arrivals;
+}
+
+// As many at a time as there are threads and room, since one sample keeps neither them nor a GPU
+// busy.
+void side_by_side(Analysis& analysis, std::vector<Arrival>& arrivals, const Settings& settings,
+                  const std::function<void(Scorer&, size_t)>& task) {
+  if (arrivals.empty()) return;
+  BlockStore& store = analysis.store;
+  Memory each;
+  for (const Arrival& arrival : arrivals) {
+    each = each.at_least(memory_to_score(*arrival.sample, analysis, settings));
+  }
+  const int64_t cells = arrivals.front().sample->cells;
+  const auto count = static_cast<int>(std::clamp<int64_t>(
+      store.how_many_fit(each) / 2, 1, std::min<int64_t>(analysis.threads, std::ssize(arrivals))));
+  const auto room = store.reserve(
+      each * count, fmt::format("scrublet's work on a sample of {} cells", with_commas(cells)));
+  const int64_t batch_bytes = neighbors::Search::more_for_batches(
+      cells + settings.doublets(cells), settings.neighbors_with_doublets(cells),
+      {store.capacity().host / count, store.capacity().device / count},
+      analysis.backend.has_device());
+  const auto more = store.reserve({.device = batch_bytes * count}, "scrublet's batches");
+  std::deque<std::optional<Scorer>> scorers(count);
+  parallel_for(arrivals.size(), count, [&](size_t index, int worker) {
+    std::optional<Scorer>& scorer = scorers[worker];
+    if (!scorer) scorer.emplace(analysis, divide_up(analysis.threads, count), batch_bytes);
+    task(*scorer, index);
+  });
 }
 
 // Collective. How many of the first of `rest` fit at once, at least one, and what sending them
 // takes.
 std::pair<size_t, Memory> next_wave(Analysis& analysis, std::span<const Sample> rest,
-                                    const Work& work) {
+                                    const Settings& settings) {
+  rest = rest.first(std::min(std::ssize(rest), Samples::most_in_a_wave(analysis.all_genes())));
   std::vector<Memory> sending{{}};
   Memory scoring;
   for (const Sample& sample : rest) {
     const Memory sent = sending.back() + memory_to_send(sample, analysis);
-    scoring = scoring.at_least(work.memory(sample));
+    scoring = scoring.at_least(memory_to_score(sample, analysis, settings));
     if (analysis.store.how_many_fit(sent + scoring) < 1 && sending.size() > 1) break;
     sending.push_back(sent);
   }
@@ -150,12 +207,14 @@ std::pair<size_t, Memory> next_wave(Analysis& analysis, std::span<const Sample> 
 }  // namespace
 
 std::vector<double> score_on_ranks(Analysis& analysis, const Samples& samples,
-                                   std::span<const Sample> chosen, const Work& work) {
+                                   std::span<const Sample> chosen, const Settings& settings,
+                                   std::vector<Outcome>& outcomes) {
   Communicator& ranks = analysis.ranks;
   std::vector<double> scores(analysis.local_cells(), NAN);
   Progress progress("scrublet", std::ssize(chosen), "samples");
+  const size_t all_chosen = chosen.size();
   while (!chosen.empty()) {
-    const auto [count, memory] = next_wave(analysis, chosen, work);
+    const auto [count, memory] = next_wave(analysis, chosen, settings);
     const auto room = analysis.store.reserve(memory, "scrublet's copy of a sample");
     const std::span<const Sample> members = chosen.first(count);
     chosen = chosen.subspan(count);
@@ -164,17 +223,23 @@ std::vector<double> score_on_ranks(Analysis& analysis, const Samples& samples,
     const std::vector<int> owners = owners_of(members, ranks.size());
     std::vector<std::vector<SamplePart>> parts(ranks.size());
     for (auto& of_block : pack(analysis, samples, members)) {
-      for (auto& [member, part] : of_block) parts[owners[member]].push_back(std::move(part));
+      for (SamplePart& part : of_block) parts[owners[part.member]].push_back(std::move(part));
     }
     parts = exchange(std::move(parts), ranks);
 
-    std::vector<std::vector<Score>> replies(ranks.size());
-    for (size_t member = 0; member < count; ++member) {
-      if (owners[member] == ranks.rank()) {
-        score_member(members[member], static_cast<int32_t>(member), parts, work, replies);
-      }
+    std::vector<Arrival> arrivals = arrivals_of(members, parts);
+    const size_t first = outcomes.size();
+    outcomes.resize(first + arrivals.size());
+    side_by_side(analysis, arrivals, settings, [&](Scorer& scorer, size_t index) {
+      Arrival& arrival = arrivals[index];
+      const std::vector<double> all = score(scorer, *arrival.sample, arrival.cells(), settings);
+      outcomes[first + index] = outcome_of(*arrival.sample, all, all_chosen, settings);
+      arrival.scores.assign(all.begin(), all.begin() + arrival.sample->cells);
       progress.advance();
-    }
+    });
+    progress.advance(std::ssize(members) - std::ssize(arrivals));
+    std::vector<std::vector<Score>> replies(ranks.size());
+    for (const Arrival& arrival : arrivals) arrival.reply(replies);
     for (const std::vector<Score>& reply : exchange(std::move(replies), ranks)) {
       for (const Score& score : reply) scores[score.cell] = score.value;
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/log.hpp"
+#include "core/parallel.hpp"
 #include "pipeline/methods/order_statistics.hpp"
 #include "pipeline/methods/variable_genes/dispersion.hpp"
 
@@ -19,7 +20,7 @@ std::vector<double> count_detections(Analysis& analysis, const View& counts,
                                      const Samples::Wave& wave, size_t members) {
   const BoundView view(wave.view, analysis.backend);
   ExactSums sums(analysis.backend, members * counts.columns());
-  analysis.store.for_each_block(Pass::of(counts), [&](Visit& visit) {
+  analysis.store.for_each_block(wave.pass, [&](Visit& visit) {
     visit.lane().gene_sums(visit.rows(view), wave.member_of.data() + visit.cells().begin,
                            {.nonzero = true}, sums.target());
   });
@@ -35,7 +36,7 @@ std::vector<double> sum_normalised(Analysis& analysis, Samples& samples, const S
   const BoundView counts(within, analysis.backend);
   const BoundView normalised(within.multiply_by_cell(factors), analysis.backend);
   ExactSums sums(analysis.backend, 2 * detected.size() * within.columns());
-  analysis.store.for_each_block(Pass::of(samples.counts), [&](Visit& visit) {
+  analysis.store.for_each_block(wave.pass, [&](Visit& visit) {
     const auto cell_sums = visit.lane().cell_sums(visit.rows(counts));
     for (size_t slot = 0; slot < cell_sums.size(); ++slot) {
       if (cell_sums[slot].nonzero < kLeastGenesOfACell) continue;
@@ -57,11 +58,10 @@ std::vector<int32_t> variable_among(const std::vector<int32_t>& detected, const 
     moments.sums.push_back(sums[column] * factor);
     moments.squares.push_back(squares[column] * factor * factor);
   }
-  const hvg::Results results = hvg::by_dispersion(
-      {{.moments = std::move(moments)}}, std::vector<std::string_view>(detected.size()), {});
+  const std::vector<hvg::Gene> genes = hvg::rate_by_dispersion({.moments = std::move(moments)}, {});
   std::vector<int32_t> variable;
   for (size_t i = 0; i < detected.size(); ++i) {
-    if (results.front().values[i] != 0) variable.push_back(detected[i]);
+    if (genes[i].chosen) variable.push_back(detected[i]);
   }
   return variable;
 }
@@ -72,11 +72,12 @@ void choose_for_wave(Analysis& analysis, Samples& samples, std::span<Sample> mem
   const std::vector<double> detections =
       count_detections(analysis, samples.counts, wave, members.size());
   std::vector<std::vector<int32_t>> detected(members.size());
-  for (size_t i = 0; i < detections.size(); ++i) {
-    if (detections[i] >= kLeastCellsOfAGene) {
-      detected[i / columns].push_back(static_cast<int32_t>(i % columns));
+  parallel_for(members.size(), analysis.threads, [&](size_t i, int) {
+    for (size_t column = 0; column < columns; ++column) {
+      if (detections[i * columns + column] < kLeastCellsOfAGene) continue;
+      detected[i].push_back(static_cast<int32_t>(column));
     }
-  }
+  });
   const std::vector<double> sums = sum_normalised(analysis, samples, wave, detected);
 
   std::vector<double> totals = samples.totals;
@@ -88,7 +89,7 @@ void choose_for_wave(Analysis& analysis, Samples& samples, std::span<Sample> mem
   analysis.ranks.all_reduce(cells, Communicator::Reduction::sum);
   const std::vector<double> medians =
       group_medians(totals, wave.member_of, static_cast<int32_t>(members.size()), analysis.ranks);
-  for (size_t i = 0; i < members.size(); ++i) {
+  parallel_for(members.size(), analysis.threads, [&](size_t i, int) {
     Sample& sample = members[i];
     sample.cells = cells[i];
     sample.median_total = medians[i];
@@ -97,7 +98,7 @@ void choose_for_wave(Analysis& analysis, Samples& samples, std::span<Sample> mem
     for (const int32_t column : sample.genes) {
       sample.entries += static_cast<int64_t>(detections[i * columns + column]);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -112,7 +113,8 @@ Samples::Wave::Wave(const Samples& samples, std::span<const Sample> members)
     if (member < 0) (*cells)[cell] = 0;
     member_of[cell] = std::max(member, 0);
   }
-  view = samples.counts.with_cells(std::move(cells));
+  view = samples.counts.with_cells(cells);
+  pass = Pass::of(samples.counts, std::move(cells));
 }
 
 View Samples::Wave::within(const std::vector<std::vector<int32_t>>& columns) const {
@@ -138,8 +140,10 @@ void Samples::choose_genes(Analysis& analysis) {
   }
   if (counts.columns() == 0) return;
 
-  const auto room = analysis.room_for(memory_for_each(analysis.all_genes()), 1, std::ssize(all),
-                                      "scrublet's choice of genes");
+  const auto room =
+      analysis.room_for(memory_for_each(analysis.all_genes()), 1,
+                        std::min(std::ssize(all), most_in_a_wave(analysis.all_genes())),
+                        "scrublet's choice of genes");
   for (int64_t first = 0; first < std::ssize(all); first += room.count) {
     const int64_t count = std::min(room.count, std::ssize(all) - first);
     log::debug("scrublet: choosing the genes of {} samples", count);

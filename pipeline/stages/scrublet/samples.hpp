@@ -28,6 +28,8 @@ struct Samples {
 
   // What choose_genes() reserves for each sample that shares its passes.
   static Memory memory_for_each(int64_t genes);
+  // So many share a pass at most, which bounds their tables of genes whatever the limits.
+  static int64_t most_in_a_wave(int64_t genes) { return divide_up(int64_t{1} << 22, genes); }
 
   // Collective. Fills `all` and `totals`, in two passes for as many samples as there is room for.
   void choose_genes(Analysis& analysis);
@@ -39,6 +41,7 @@ struct Samples {
     View within(const std::vector<std::vector<int32_t>>& columns) const;
 
     View view;
+    Pass pass;
     std::vector<int32_t> member_of;  // for each cell; 0 for those of other samples
   };
 };

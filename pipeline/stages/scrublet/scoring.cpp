@@ -1,6 +1,5 @@
 #include "pipeline/stages/scrublet/scoring.hpp"
 
-#include "core/log.hpp"
 #include "kernels/neighbors/doublets.hpp"
 #include "pipeline/methods/search/search.hpp"
 
@@ -28,26 +27,17 @@ struct Shape {
   bool is_cosine;
 };
 
-std::vector<int32_t> simulated_neighbors(Analysis& analysis, std::span<const float> coordinates,
+std::vector<int32_t> simulated_neighbors(const Scorer& scorer, std::span<const float> coordinates,
                                          int64_t cells, const Shape& shape,
                                          const Settings& settings) {
-  const bool has_device = analysis.backend.has_device();
-  const auto least = analysis.store.reserve(
-      shape.search_memory(has_device),
-      fmt::format("scrublet's search in a sample of {} cells", with_commas(cells)));
-  const int64_t batch_bytes =
-      Search::more_for_batches(shape.points, shape.k, analysis.store.capacity(), has_device);
-  const auto more = analysis.store.reserve({.device = batch_bytes}, "scrublet's batches");
-
   Communicator alone;
-  const Grid grid(analysis.backend, analysis.threads);
+  const Grid& grid = scorer.grid;
   const AllPoints points(coordinates, static_cast<int32_t>(shape.dims), shape.is_cosine, alone,
-                         analysis.threads, "scrublet");
-  const bool is_exact =
-      !settings.use_approx_neighbors.value_or(shape.points > Search::kMostForExact);
+                         grid.threads(), "scrublet");
+  const bool is_exact = !settings.use_approx_neighbors.value_or(shape.points > kMostForExact);
   const Search search(grid, alone, points,
                       {static_cast<int32_t>(shape.k), is_exact,
-                       static_cast<uint64_t>(settings.random_state), batch_bytes, false});
+                       static_cast<uint64_t>(settings.random_state), scorer.batch_bytes, false});
   const auto counts = grid.array<int32_t>(shape.points);
   search.run([&](const neighbors::Batch& batch) {
     grid.run(
@@ -84,20 +74,17 @@ std::vector<float> smoothed(const std::vector<float>& heights) {
 
 Memory scoring_memory(int64_t cells, int64_t genes, const Settings& settings, bool has_device) {
   const Shape shape(cells, genes, settings);
-  const Memory embedding = embedding_memory(genes, has_device);
+  const Memory embedding = embedding_memory(cells, genes, shape.dims, has_device);
   const Memory search = shape.search_memory(has_device);
   return {shape.held_bytes() + std::max(embedding.host, search.host),
           std::max(embedding.device, search.device)};
 }
 
-std::vector<double> score(Analysis& analysis, const Sample& sample, const std::vector<Cell>& cells,
+std::vector<double> score(Scorer& scorer, const Sample& sample, const std::vector<Cell>& cells,
                           const Settings& settings) {
   const Shape shape(sample.cells, std::ssize(sample.genes), settings);
-  const auto room = analysis.store.reserve(
-      {.host = shape.held_bytes()},
-      fmt::format("scrublet's doublets for a sample of {} cells", with_commas(sample.cells)));
   const std::vector<float> coordinates =
-      embed(analysis, sample, cells, static_cast<int32_t>(shape.dims), settings);
+      embed(scorer, sample, cells, static_cast<int32_t>(shape.dims), settings);
 
   // Bayes' rule: the share of simulated neighbours, over the share of points that are simulated,
   // weighs the prior.
@@ -107,7 +94,7 @@ std::vector<double> score(Analysis& analysis, const Sample& sample, const std::v
   std::vector<double> scores;
   scores.reserve(shape.points);
   for (const int32_t count :
-       simulated_neighbors(analysis, coordinates, sample.cells, shape, settings)) {
+       simulated_neighbors(scorer, coordinates, sample.cells, shape, settings)) {
     const double share = (count + 1) / static_cast<double>(shape.k + 2);
     const double as_doublet = prior * share / doublets_for_a_cell;
     scores.push_back(as_doublet / (as_doublet + (1 - prior) * (1 - share)));

@@ -2,6 +2,7 @@
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/covariance.hpp"
 #include "pipeline/stages/scrublet/outcomes.hpp"
+#include "pipeline/stages/scrublet/sample_exchange.hpp"
 #include "pipeline/stages/scrublet/scoring.hpp"
 
 namespace scpipe {
@@ -41,7 +42,7 @@ class Scrublet final : public Stage {
     options.add("n_prin_comps", settings_.n_prin_comps, "How many principal components")
         .at_least(1);
     options.add("use_approx_neighbors", settings_.use_approx_neighbors,
-                "Search approximately; if not given, where cells and doublets are over 50,000");
+                "Search approximately; if not given, where cells and doublets are over 20,000");
     options
         .add("n_neighbors", settings_.n_neighbors,
              "Neighbours among the cells; half the square root of their number if not given")
@@ -118,18 +119,8 @@ class Scrublet final : public Stage {
     }
 
     std::vector<Outcome> outcomes;
-    const auto memory_for = [&](const Sample& sample) {
-      return scoring_memory(sample.cells, std::ssize(sample.genes), settings_,
-                            analysis.backend.has_device());
-    };
-    const auto score_one = [&](const Sample& sample, const std::vector<Cell>& cells) {
-      std::vector<double> scores = score(analysis, sample, cells, settings_);
-      outcomes.push_back(outcome_of(sample, scores, chosen.size(), settings_));
-      scores.resize(sample.cells);
-      return scores;
-    };
     const std::vector<double> scores =
-        score_on_ranks(analysis, samples, chosen, {memory_for, score_one});
+        score_on_ranks(analysis, samples, chosen, settings_, outcomes);
     record(analysis, samples, scores, std::move(outcomes), settings_);
   }
 

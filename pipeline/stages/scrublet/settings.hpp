@@ -10,6 +10,9 @@
 
 namespace scpipe::scrublet {
 
+// Where the choice is left open, the search is exact up to so many cells and doublets.
+constexpr int64_t kMostForExact = 20'000;
+
 struct Settings {
   std::optional<std::string> batch_key;
   double sim_doublet_ratio = 2;
