@@ -61,6 +61,7 @@ class Session::Run : PlannedRun {
     start_analysis();
 
     run_stages();
+    if (output) output->start_raw(*analysis_, *passed);
     report_->gather(*input, plan->hints, *analysis_);
     if (output) write();
     if (ranks.is_root())
@@ -109,7 +110,7 @@ class Session::Run : PlannedRun {
   }
 
   void open_backend() {
-    backend_ = choice_->open(threads_, config.resources.reductions);
+    backend_ = choice_->open(threads_, {config.resources.reductions, config.resources.covariance});
     log::info("backend: {}; {}, {} a rank", backend_->description(), plural(ranks.size(), "rank"),
               plural(threads_, "thread"));
     const MemoryNeeds needs =
@@ -129,19 +130,21 @@ class Session::Run : PlannedRun {
       return find_samples(sample_columns(config.input, *input, plan->hints, analysis.obs), *input,
                           analysis);
     };
-    analysis_.emplace(Analysis{.ranks = ranks,
-                               .backend = *backend_,
-                               .store = *store_,
-                               .threads = threads_,
-                               .view = all,
-                               .only_in_raw = only_in_raw,
-                               .unmeasured = unmeasured_genes(var),
-                               .obs = std::move(obs),
-                               .var = std::move(var),
-                               .obsm_cells = all.cells(),
-                               .staging = *staging_,
-                               .scratch = config.resources.scratch,
-                               .samples = samples});
+    analysis_.emplace(
+        Analysis{.ranks = ranks,
+                 .backend = *backend_,
+                 .store = *store_,
+                 .threads = threads_,
+                 .every_rank_writes_uns = config.output.path.find(kShardMark) != std::string::npos,
+                 .view = all,
+                 .only_in_raw = only_in_raw,
+                 .unmeasured = unmeasured_genes(var),
+                 .obs = std::move(obs),
+                 .var = std::move(var),
+                 .obsm_cells = all.cells(),
+                 .staging = *staging_,
+                 .scratch = config.resources.scratch,
+                 .samples = samples});
     passed->load(*analysis_, *plan);
   }
 

@@ -85,10 +85,13 @@ class MemoryNode final : public tree::Node {
     } else if (const auto* compound = std::get_if<NewNode::Compound>(&node.content)) {
       for (const auto& [name, column] : compound->fields.columns) {
         const std::vector rows{std::ssize(*column)};
-        const bool is_text = column->kind == Column::Kind::text;
+        const bool is_text = column->kind != Column::Kind::numeric;
         MemoryNode& field = made.hold(Kind::record, rows).child(name);
         field.hold(is_text ? Kind::text : Kind::number, rows, column->values.type).text_ =
             column->text;
+        for (size_t row = 0; column->categories && row < column->size(); ++row) {
+          field.text_.push_back(column->to_text(row));
+        }
         if (!is_text) field.fill(0, column->values.span());
       }
     } else if (std::holds_alternative<NewNode::Null>(node.content)) {

@@ -47,7 +47,8 @@ RowLayout::RowLayout(const std::vector<int64_t>& rows_per_file, bool can_own, Co
   for (size_t file = 0; file < files(); ++file) {
     starts_.push_back(starts_.back() + rows_per_file[file]);
     std::vector<int>& writers = guests_[file];
-    if (!writers.empty() && able[writers.front()] != 0) owners_[file] = writers.front();
+    if (files() > 1 && !writers.empty() && able[writers.front()] != 0)
+      owners_[file] = writers.front();
     std::erase(writers, owners_[file]);
   }
 }

@@ -36,7 +36,7 @@ struct NewNode {
     std::vector<int64_t> shape;
     std::shared_ptr<const Strings> strings;
   };
-  // Plain numeric and text columns.
+  // Plain numeric and text columns, or categorical text without missing values.
   struct Compound {
     Table fields;
   };

@@ -28,6 +28,8 @@ struct Analysis {
   Backend& backend;
   BlockStore& store;
   int threads = 1;
+  // With an output for each shard. Otherwise only rank 0 needs what is large in uns.
+  bool every_rank_writes_uns = false;
 
   View view;
   // The view as it was before the first stage that scales.

@@ -261,6 +261,25 @@ void Plan::need_obsp(const std::string& name) {
   if (!forecast.obsp_is_made.at(name)) needed_obsp_.insert(name);
 }
 
+void Plan::when_results_are_final(const std::function<void(Analysis&, const Product&)>& use) {
+  const size_t own_stage = labels_.size() - 1;
+  std::set<std::string> made_later;
+  size_t later_stage = own_stage;
+  for (size_t place = steps_.size(); place-- > 0 && steps_[place].stage != own_stage;) {
+    const size_t stage = steps_[place].stage;
+    if (std::exchange(later_stage, stage) == stage) continue;
+    for (const Product& product : products_[stage]) {
+      const bool is_large =
+          product.kind == Product::Kind::embedding || product.kind == Product::Kind::graph;
+      if (!is_large || !made_later.insert(product.key()).second) continue;
+      auto step = std::make_unique<WithoutVisits>(
+          nullptr, [use, product](Analysis& analysis) { use(analysis, product); });
+      steps_.insert(steps_.begin() + static_cast<ptrdiff_t>(place) + 1,
+                    {std::move(step), {.ends_pass = steps_[place].schedule.ends_pass}, own_stage});
+    }
+  }
+}
+
 std::vector<PlannedPass> Plan::take_passes() {
   std::vector<PlannedPass> passes;
   bool open = false;

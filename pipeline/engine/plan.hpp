@@ -94,6 +94,9 @@ class Plan {
   void changes_values();
   // Adds a step as early as the shape and these values are final.
   void add_when_final(std::optional<Values> which, std::unique_ptr<Step> step, Schedule schedule);
+  // After that: calls `use` for each embedding and graph that is made later than that step, as soon
+  // as the last stage that makes it is done.
+  void when_results_are_final(const std::function<void(Analysis&, const Product&)>& use);
 
   // The last step of this type, unless cells, genes or values have changed since. A stage can use
   // its result and spare a pass.

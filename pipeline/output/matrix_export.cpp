@@ -26,7 +26,7 @@ void MatrixExport::count(Visit& visit) {
   for (size_t slot = 0; slot < sums.size(); ++slot) entries_[visit.cell(slot)] = sums[slot].nonzero;
 }
 
-void MatrixExport::lay_out(AnnDataWriter& writer, Analysis& analysis) {
+void MatrixExport::lay_out(AnnDataWriter& writer, Analysis& analysis, const MatrixExport* x) {
   if (dense_) {
     sink_ = &writer.add_dense(key_, view().columns(), type_);
     return;
@@ -40,7 +40,12 @@ void MatrixExport::lay_out(AnnDataWriter& writer, Analysis& analysis) {
   for (size_t cell = 0; cell < entries_.size(); ++cell) {
     if (kept[cell] != 0) of_kept.push_back(entries_[cell]);
   }
-  sink_ = &writer.add_sparse(key_, view().columns(), type_, of_kept);
+  // X's entries are among the stored ones, so as many in each row are the same ones.
+  const bool is_like_x =
+      x != nullptr && !x->dense_ && view().ops().empty() && x->view().source() == view().source() &&
+      x->view().genes()->gene_of == view().genes()->gene_of && x->entries_ == entries_;
+  sink_ = &writer.add_sparse(key_, view().columns(), type_, of_kept,
+                             analysis.ranks.min(is_like_x ? 1 : 0) != 0);
 }
 
 void MatrixExport::write(Visit& visit, int64_t first_row) const {
@@ -76,17 +81,21 @@ std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading&
   return view.columns() > analysis.view.columns() ? std::optional(view) : std::nullopt;
 }
 
-Table export_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads) {
+Writing lay_out_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads) {
   BlockStore& store = analysis.store;
-  MatrixExport matrix("raw/X", view, analysis);
+  const auto matrix = std::make_shared<MatrixExport>("raw/X", view, analysis);
   Pass pass = Pass::of(view);
-  store.for_each_block(pass, [&](Visit& visit) { matrix.count(visit); });
-  matrix.lay_out(writer, analysis);
+  store.for_each_block(pass, [&](Visit& visit) { matrix->count(visit); });
+  matrix->lay_out(writer, analysis);
   pass.keep_blocks = false;
   pass.most_threads = threads;
-  const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *view.cells());
-  store.for_each_block(pass, [&](Visit& visit) { matrix.write(visit, before[visit.index()]); });
+  return [&store, matrix, pass] {
+    const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *pass.cells);
+    store.for_each_block(pass, [&](Visit& visit) { matrix->write(visit, before[visit.index()]); });
+  };
+}
 
+Table var_of_raw(const View& view, const Analysis& analysis) {
   Table var = analysis.var;
   // These describe the scaling of X, and say nothing of the other genes.
   for (const char* name : {"mean", "std"}) {
@@ -130,35 +139,48 @@ int64_t keep_within_files(SparseArray& graph, const std::vector<Piece>& pieces) 
 
 }  // namespace
 
-void export_graphs(Analysis& analysis, const std::vector<int64_t>& rows_per_file,
-                   AnnDataWriter& writer) {
-  if (analysis.obsp.entries.empty()) return;
-  const std::vector<Piece> pieces = cut_pieces(rows_per_file, analysis.ranks);
-  for (Mapping::Entry& entry : analysis.obsp.entries) {
-    SparseArray graph = std::move(*entry.element.get<SparseArray>());
-    const int64_t lost = rows_per_file.size() > 1 ? keep_within_files(graph, pieces) : 0;
-    if (const int64_t all_lost = analysis.ranks.sum(lost); all_lost > 0) {
-      log::warn(
-          "obsp/{}: {} edges join cells of different files, and are left out; write one file to "
-          "keep the whole graph",
-          entry.name, with_commas(all_lost));
-    }
-    std::vector<uint32_t> entries(graph.offsets.size() - 1);
-    for (size_t row = 0; row < entries.size(); ++row) {
-      entries[row] = static_cast<uint32_t>(graph.offsets[row + 1] - graph.offsets[row]);
-    }
-    const DType type = graph.values.type;
-    MatrixSink& sink =
-        writer.add_sparse("obsp/" + entry.name, AnnDataWriter::kSquare, type, entries);
-    parallel_for(pieces.size(), analysis.threads, [&](size_t index, int) {
+Writing lay_out_embedding(const std::string& name, Analysis& analysis,
+                          const std::vector<int64_t>& rows_per_file, AnnDataWriter& writer,
+                          int threads) {
+  const Array& array = *analysis.obsm.find(name)->get<Array>();
+  const int64_t width = array.shape.at(1);
+  MatrixSink& sink = writer.add_dense("obsm/" + name, width, array.type);
+  return [&sink, threads, width, values = array.span(),
+          pieces = cut_pieces(rows_per_file, analysis.ranks)] {
+    parallel_for(pieces.size(), threads, [&](size_t index, int) {
       const Range rows = pieces[index].rows;
-      const size_t first = graph.offsets[rows.begin];
-      const size_t count = graph.offsets[rows.end] - first;
-      sink.write(rows, std::span(graph.indices).subspan(first, count),
-                 {graph.values.bytes.data() + first * size_of(type), count, type});
+      sink.write(rows, {}, values.slice(rows.begin * width, rows.size() * width));
     });
+  };
+}
+
+Writing lay_out_graph(const std::string& name, Analysis& analysis,
+                      const std::vector<int64_t>& rows_per_file, AnnDataWriter& writer,
+                      int threads) {
+  const std::vector<Piece> pieces = cut_pieces(rows_per_file, analysis.ranks);
+  SparseArray& graph = *analysis.obsp.find(name)->get<SparseArray>();
+  const int64_t lost = rows_per_file.size() > 1 ? keep_within_files(graph, pieces) : 0;
+  if (const int64_t all_lost = analysis.ranks.sum(lost); all_lost > 0) {
+    log::warn(
+        "obsp/{}: {} edges join cells of different files, and are left out; write one file to "
+        "keep the whole graph",
+        name, with_commas(all_lost));
   }
-  analysis.obsp = {};
+  std::vector<uint32_t> entries(graph.offsets.size() - 1);
+  for (size_t row = 0; row < entries.size(); ++row) {
+    entries[row] = static_cast<uint32_t>(graph.offsets[row + 1] - graph.offsets[row]);
+  }
+  MatrixSink& sink =
+      writer.add_sparse("obsp/" + name, AnnDataWriter::kSquare, graph.values.type, entries);
+  return [&sink, threads, pieces, offsets = std::span(graph.offsets),
+          indices = std::span(graph.indices), values = graph.values.span()] {
+    parallel_for(pieces.size(), threads, [&](size_t index, int) {
+      const Range rows = pieces[index].rows;
+      const size_t first = offsets[rows.begin];
+      const size_t count = offsets[rows.end] - first;
+      sink.write(rows, indices.subspan(first, count), values.slice(first, count));
+    });
+  };
 }
 
 }  // namespace scpipe

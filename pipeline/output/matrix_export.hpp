@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,8 +19,8 @@ class MatrixExport {
   const View& view() const { return view_.view(); }
   // A pass before the writing one: the file is laid out by each row's entries.
   void count(Visit& visit);
-  // Collective.
-  void lay_out(AnnDataWriter& writer, Analysis& analysis);
+  // Collective. `x` is the export of X, if this is a layer beside it.
+  void lay_out(AnnDataWriter& writer, Analysis& analysis, const MatrixExport* x = nullptr);
   // `first_row` is the block's, among those that this rank writes.
   void write(Visit& visit, int64_t first_row) const;
 
@@ -39,12 +40,21 @@ bool lacks_named_genes(const Analysis& analysis);
 // X's genes and those that results name, if X lacks any of these.
 std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading& unscaled);
 
-// Collective. Writes the view in two passes, and returns raw's var.
-Table export_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads);
+// What is left to do once a matrix is laid out. It is not collective, and any thread may run it.
+using Writing = std::function<void()>;
 
-// Collective. Writes and empties analysis.obsp, which has been cut to the view's cells. Where
-// there are several files, each gets the edges among its own cells.
-void export_graphs(Analysis& analysis, const std::vector<int64_t>& rows_per_file,
-                   AnnDataWriter& writer);
+// Collective. Takes one pass over the view, and the writing another.
+Writing lay_out_raw(const View& view, Analysis& analysis, AnnDataWriter& writer, int threads);
+Table var_of_raw(const View& view, const Analysis& analysis);
+
+// Collective. These are in obsm or obsp, cut to the view's cells, and must stay until they are
+// written. Where there are several files, each gets the edges among its own cells, and the graph
+// loses the others.
+Writing lay_out_embedding(const std::string& name, Analysis& analysis,
+                          const std::vector<int64_t>& rows_per_file, AnnDataWriter& writer,
+                          int threads);
+Writing lay_out_graph(const std::string& name, Analysis& analysis,
+                      const std::vector<int64_t>& rows_per_file, AnnDataWriter& writer,
+                      int threads);
 
 }  // namespace scpipe

@@ -32,11 +32,12 @@ std::vector<std::filesystem::path> output_paths(const OutputConfig& config, cons
   return paths;
 }
 
-// Beside a GPU, plain writing is bound by the file system. More threads would only hold workers,
-// and keep the names waiting for the file.
+// Beside a GPU, plain writing to one file is bound by the file system. More threads would only hold
+// workers, and keep the names waiting for the file.
 int writing_threads(const OutputConfig& config, const Analysis& analysis) {
   constexpr int kPlainWriteThreads = 6;
-  return analysis.backend.has_device() && !config.gzip ? kPlainWriteThreads : analysis.threads;
+  return analysis.backend.has_device() && !config.gzip && !is_per_shard(config) ? kPlainWriteThreads
+                                                                                : analysis.threads;
 }
 
 // filter_genes can take the subset too.
@@ -59,7 +60,7 @@ std::array<std::pair<const char*, Strings>, 2> name_inputs(const std::vector<Sha
   return {{{"inputs", std::move(paths)}, {"origins", std::move(origins)}}};
 }
 
-std::future<void> write_in_background(const char* what, std::function<void()> job) {
+std::future<void> write_in_background(const std::string& what, std::function<void()> job) {
   return in_background([what, job = std::move(job)] {
     const Stopwatch stopwatch;
     job();
@@ -132,6 +133,8 @@ void Output::plan(Plan& plan) {
   plan.add_when_final(
       x_, std::make_unique<Begin>(*this),
       {.visits = counts_entries_ ? Schedule::Visits::matrix : Schedule::Visits::nothing});
+  plan.when_results_are_final(
+      [this](Analysis& analysis, const Product& product) { start_result(analysis, product); });
   // HDF5 caches the structure and the genes' names of the few files that are open at once.
   constexpr int64_t kMostOpenFiles = 16, kFileBytes = 1'000'000, kGeneBytes = 100;
   plan.works_in(
@@ -155,7 +158,8 @@ int64_t Output::likely_bytes(const Plan& plan) const {
   bytes += static_cast<double>(paths_.size()) * genes *
            (kNameBytes + 8 * static_cast<double>(forecast.var.columns.size()));
   if (x_) bytes += x_is_dense_ ? cells * genes * sizeof(float) : sparse;
-  if (keep_counts_) bytes += sparse;
+  const bool shares_indices = x_ && !x_is_dense_ && x_reading_.source == counts_reading_.source;
+  if (keep_counts_) bytes += shares_indices ? sparse / 2 : sparse;
   if (config_.keep_raw == true) bytes += whole;
   return static_cast<int64_t>(bytes);
 }
@@ -175,13 +179,18 @@ void Output::begin(Analysis& analysis) {
   writer_->set_rows(rows_per_file(*cells));
   SourceSet sources;
   for (MatrixExport& matrix : matrices_) {
-    matrix.lay_out(*writer_, analysis);
+    matrix.lay_out(*writer_, analysis,
+                   x_ && &matrix != &matrices_.front() ? &matrices_.front() : nullptr);
     sources.set(matrix.view().source());
   }
 
   if (!matrices_.empty()) {
-    const Pass pass{cells, analysis.view.genes(), false, writing_threads(config_, analysis),
-                    sources};
+    const Pass pass{.cells = cells,
+                    .genes = analysis.view.genes(),
+                    .keep_blocks = false,
+                    .most_threads = writing_threads(config_, analysis),
+                    .sources = sources,
+                    .spreads_out = is_per_shard(config_) && !config_.gzip};
     background_.push_back(write_in_background("the matrix", [this, pass, &store = analysis.store] {
       const std::vector<int64_t> before = kept_before_blocks(store.blocks(), *pass.cells);
       store.for_each_block(pass, [&](Visit& visit) {
@@ -207,24 +216,44 @@ void Output::describe_matrices(const Analysis& analysis, MatrixRecord& matrices)
                        keeps_only_variable_genes(analysis);
 }
 
-std::optional<Table> Output::write_raw(Analysis& analysis, const Passthrough& passed) {
-  const int threads = writing_threads(config_, analysis);
-  if (!raw_reading_) return std::nullopt;
-  if (config_.keep_raw == true)
-    return export_raw(analysis.view_of(*raw_reading_), analysis, *writer_, threads);
-  if (config_.keep_raw || !x_ || passed.has_raw()) return std::nullopt;
-  const std::optional<View> view = raw_for_named_genes(analysis, *raw_reading_);
-  if (!view) return std::nullopt;
-  log::info(
-      "raw holds X's genes and {} top markers that X lacks; output.keep_raw chooses all or none",
-      with_commas(view->columns() - analysis.view.columns()));
-  return export_raw(*view, analysis, *writer_, threads);
+void Output::start_result(Analysis& analysis, const Product& product) {
+  const bool is_graph = product.kind == Product::Kind::graph;
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+  };
+  // Later stages need a graph whole, and other names may have to make way for each other.
+  if ((is_graph && paths_.size() > 1) || product.name.empty() ||
+      !std::ranges::all_of(product.name, is_plain))
+    return;
+  analysis.cut_obsm();
+  started_.insert(product.key());
+  const auto lay_out = is_graph ? lay_out_graph : lay_out_embedding;
+  background_.push_back(write_in_background(
+      product.key(), lay_out(product.name, analysis, rows_per_file(*analysis.view.cells()),
+                             *writer_, config_.gzip ? analysis.threads : 1)));
+}
+
+void Output::start_raw(Analysis& analysis, const Passthrough& passed) {
+  if (raw_reading_ && config_.keep_raw == true) {
+    raw_ = analysis.view_of(*raw_reading_);
+  } else if (raw_reading_ && !config_.keep_raw && x_ && !passed.has_raw()) {
+    raw_ = raw_for_named_genes(analysis, *raw_reading_);
+  }
+  if (!raw_) return;
+  if (!config_.keep_raw) {
+    log::info(
+        "raw holds X's genes and {} top markers that X lacks; output.keep_raw chooses all or none",
+        with_commas(raw_->columns() - analysis.view.columns()));
+  }
+  background_.push_back(write_in_background(
+      "raw", lay_out_raw(*raw_, analysis, *writer_, writing_threads(config_, analysis))));
 }
 
 void Output::finish(Analysis& analysis, Passthrough& passed, Mapping record, Record lineage) {
   describe_matrices(analysis, lineage.matrices);
   passed.drop_columns(analysis);
-  std::optional<Table> raw_var = write_raw(analysis, passed);
+  std::optional<Table> raw_var;
+  if (raw_) raw_var = var_of_raw(*raw_, analysis);
   if ((raw_var || passed.has_raw()) &&
       (lacks_named_genes(analysis) || analysis.named_genes_are_of_raw)) {
     // scanpy then looks the genes up there. A later stage may have replaced the entry.
@@ -242,7 +271,8 @@ void Output::finish(Analysis& analysis, Passthrough& passed, Mapping record, Rec
   lineage.write(record);
   constexpr std::array kValuesNames{"counts", "unscaled", "final"};
   record.set("x", Element::text(x_ ? kValuesNames.at(static_cast<size_t>(*x_)) : "none"));
-  AnnDataWriter::Annotations annotations = take_annotations(analysis);
+  // A member, so that its embeddings outlive their writing where this fails.
+  AnnDataWriter::Annotations& annotations = annotations_ = take_annotations(analysis);
   // A shard's file names only its own input, lest the set grow with the square of the shards.
   for (auto& [key, texts] : name_inputs(input_.shards())) {
     if (is_per_shard(config_)) {
@@ -253,9 +283,14 @@ void Output::finish(Analysis& analysis, Passthrough& passed, Mapping record, Rec
     }
   }
   annotations.uns.set(kRecordKey, {std::move(record)});
-  for (const std::string& name : analysis.obsp.names()) passed.give_way("obsp/" + name);
-  export_graphs(analysis, rows_per_file(*analysis.view.cells()), *writer_);
+  for (const std::string& name : analysis.obsp.names()) {
+    passed.give_way("obsp/" + name);
+    if (started_.contains("obsp/" + name)) continue;
+    lay_out_graph(name, analysis, rows_per_file(*analysis.view.cells()), *writer_,
+                  analysis.threads)();
+  }
   for (std::future<void>& job : background_) job.get();
+  analysis.obsp = {};
   passed.write(analysis, *writer_, is_per_shard(config_), annotations);
   if (raw_var) annotations.raw_var = std::move(*raw_var);
   writer_->finish(std::move(annotations));

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <future>
+#include <set>
 #include <vector>
 
 #include "io/anndata/writer/anndata_writer.hpp"
@@ -11,8 +12,8 @@
 
 namespace scpipe {
 
-// Gets an analysis into its h5ad files. The matrix and the names are written in the background from
-// the moment that they are final, while later stages run.
+// Gets an analysis into its h5ad files. The matrix, the names, embeddings and graphs are written in
+// the background from the moment that they are final, while later stages run.
 class Output {
  public:
   Output(const OutputConfig& config, Input& input);
@@ -27,7 +28,9 @@ class Output {
   }
   // Whether it reads the blocks after its step.
   bool writes_matrix() const { return x_ || keep_counts_ || config_.keep_raw == true; }
-  // Collective. Empties the analysis. `record` and `lineage` are what the run knows of
+  // Collective, after the stages. Starts on raw, if there is to be one.
+  void start_raw(Analysis& analysis, const Passthrough& passed);
+  // Collective, after that. Empties the analysis. `record` and `lineage` are what the run knows of
   // uns["scpipe"].
   void finish(Analysis& analysis, Passthrough& passed, Mapping record, Record lineage);
   // For the log.
@@ -37,7 +40,7 @@ class Output {
   class Begin;
 
   void begin(Analysis& analysis);
-  std::optional<Table> write_raw(Analysis& analysis, const Passthrough& passed);
+  void start_result(Analysis& analysis, const Product& product);
   void describe_matrices(const Analysis& analysis, MatrixRecord& matrices) const;
   std::vector<int64_t> rows_per_file(const Mask& cells) const;
 
@@ -49,9 +52,12 @@ class Output {
   std::vector<std::filesystem::path> paths_;
   Reading x_reading_, counts_reading_;
   std::optional<Reading> raw_reading_;
-  Content analysed_;  // the values that the stages ended with
+  std::optional<View> raw_;
+  std::set<std::string> started_;  // the keys of results
+  Content analysed_;               // the values that the stages ended with
   std::vector<std::string> marker_keys_;
   bool x_is_dense_ = false;
+  AnnDataWriter::Annotations annotations_;
   std::optional<AnnDataWriter> writer_;
   std::deque<MatrixExport> matrices_;
   std::vector<std::future<void>> background_;

@@ -1,6 +1,7 @@
 #include "io/anndata/writer/anndata_writer.hpp"
 
 #include <optional>
+#include <set>
 #include <stdexcept>
 
 #include "io/anndata/writer/encoder.hpp"
@@ -40,12 +41,13 @@ void AnnDataWriter::set_rows(const std::vector<int64_t>& rows_per_file) {
 }
 
 MatrixSink& AnnDataWriter::add_sparse(const std::string& key, int64_t columns, DType type,
-                                      std::span<const uint32_t> row_entries) {
+                                      std::span<const uint32_t> row_entries, bool is_like_x) {
   std::vector<int64_t> offsets{0};
   offsets.reserve(row_entries.size() + 1);
   for (const uint32_t entries : row_entries) offsets.push_back(offsets.back() + entries);
   return *sinks_.emplace_back(output::sparse_sink(files(), place_for(key), columns, type,
-                                                  std::move(offsets), most_narrow_entries_));
+                                                  std::move(offsets), most_narrow_entries_,
+                                                  is_like_x ? "X" : ""));
 }
 
 MatrixSink& AnnDataWriter::add_dense(const std::string& key, int64_t columns, DType type) {
@@ -87,8 +89,9 @@ void AnnDataWriter::finish(Annotations annotations) {
     whole.table("raw/var", std::move(annotations.raw_var));
   }
 
-  std::erase_if(nodes,
-                [](const NewNode& node) { return node.path == "obsm"; });  // laid out already
+  std::set<std::string> laid_out{"obsm"};
+  for (const std::string& name : matrix_names_["obsm"]) laid_out.insert("obsm/" + name);
+  std::erase_if(nodes, [&](const NewNode& node) { return laid_out.contains(node.path); });
   files().write(nodes);
   for (size_t file = 0; file < files().layout().files(); ++file) {
     if (!files().layout().owns(file)) continue;

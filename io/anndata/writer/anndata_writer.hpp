@@ -41,9 +41,10 @@ class AnnDataWriter {
 
   // `key` is "X", "layers/NAME", "raw/X", "obsm/NAME" or "obsp/NAME". `row_entries` has the number
   // of entries in each of this rank's rows. The sink lives as long as the writer. These may be
-  // called while other threads write to earlier sinks or write the names.
+  // called while other threads write to earlier sinks or write the names. A matrix that `is_like_x`
+  // has its entries where X has, and the file holds their places once.
   MatrixSink& add_sparse(const std::string& key, int64_t columns, DType type,
-                         std::span<const uint32_t> row_entries);
+                         std::span<const uint32_t> row_entries, bool is_like_x = false);
   MatrixSink& add_dense(const std::string& key, int64_t columns, DType type);
 
   // The names of this rank's rows. Not collective, and meant for a background thread: it writes
@@ -53,7 +54,7 @@ class AnnDataWriter {
   struct Annotations {
     // This rank's rows, without an index. Kinds, types and categories are the same on every rank.
     Table obs;
-    Mapping obsm;
+    Mapping obsm;  // a dense entry that add_dense() has written is passed over
     // The same on every rank, and in every file.
     Table var;
     Mapping varm, varp, uns;

@@ -36,7 +36,6 @@ bool are_distinct(const Strings& strings) {
 // A record's fields are plain numbers or text.
 Column as_field(const Column& column, const std::string& path) {
   if (column.kind == Column::Kind::numeric) {
-    if (!column.nullable) return column;
     std::vector<double> numbers(column.size());
     for (size_t row = 0; row < numbers.size(); ++row) {
       numbers[row] = column.is_missing(row) ? NAN : column.values.number(row);
@@ -48,6 +47,20 @@ Column as_field(const Column& column, const std::string& path) {
   std::optional<Strings> legal = repaired(text);
   if (legal) warn_of_repaired_text(path);
   return Column::of_text(legal ? std::move(*legal) : std::move(text));
+}
+
+// The fields of a large marker table refer to one copy of each gene's name. A small table has a
+// copy for each, as h5py makes them, so that it can be overwritten in place.
+bool shares_its_text(const Table& fields) {
+  constexpr size_t kMostCopies = 1'000'000;
+  const Column& first = *fields.columns.at(0).column;
+  const auto is_like_first = [&](const Table::Entry& field) {
+    return field.column->categories == first.categories &&
+           std::ranges::min(field.column->values.as<int32_t>()) >= 0;
+  };
+  return first.categories && first.categories->kind == Column::Kind::text &&
+         fields.columns.size() * first.size() > kMostCopies && !repaired(first.categories->text) &&
+         std::ranges::all_of(fields.columns, is_like_first);
 }
 
 // HDF5 describes a compound type in at most 64 KB.
@@ -226,7 +239,14 @@ void Encoder::table(const std::string& path, Table table) {
 }
 
 void Encoder::records(const std::string& path, Table fields) {
-  if (!fits_a_compound(fields)) {
+  const bool fits = fits_a_compound(fields);
+  const bool shares = fits && shares_its_text(fields);
+  for (auto& [name, column] : fields.columns) {
+    const bool stays = fits ? shares || (column->kind == Column::Kind::numeric && !column->nullable)
+                            : !column->categories;
+    if (!stays) column = std::make_shared<Column>(as_field(*column, path));
+  }
+  if (!fits) {
     log::warn("{} has {} fields, which a record array can't hold; it is written as a table", path,
               fields.columns.size());
     return table(path, std::move(fields));
@@ -234,7 +254,7 @@ void Encoder::records(const std::string& path, Table fields) {
   const std::vector<std::string> names = legal_names(fields.names(), NameOf::field, path);
   NewNode::Compound compound;
   for (size_t i = 0; i < names.size(); ++i) {
-    compound.fields.set(names[i], as_field(*fields.columns[i].column, path));
+    compound.fields.columns.push_back({names[i], fields.columns[i].column});
   }
   nodes_.push_back({path, encoded_as("rec-array"), std::move(compound)});
 }

@@ -17,7 +17,7 @@ void check_size(size_t given, int64_t declared) {
 class SparseSink final : public MatrixSink {
  public:
   SparseSink(Sink& files, const std::string& path, int64_t columns, DType type,
-             std::vector<int64_t> offsets, int64_t most_narrow_entries)
+             std::vector<int64_t> offsets, int64_t most_narrow_entries, const std::string& twin)
       : layout_(files.layout()), offsets_(std::move(offsets)) {
     check_size(offsets_.size(), layout_.local_rows() + 1);
     std::vector<int64_t> my_entries;
@@ -39,16 +39,24 @@ class SparseSink final : public MatrixSink {
       if (!layout_.owns(file)) ++row_ends.mine[file].begin;
     }
     data_ = &files.add_numbers({path + "/data"}, {0}, entries_, std::vector(layout_.files(), type));
-    indices_ = &files.add_numbers({path + "/indices"}, {0}, entries_, index_types);
-    NumberRows& indptr = files.add_numbers({path + "/indptr"}, {0}, row_ends, index_types);
+    NumberRows* indptr = nullptr;
+    if (twin.empty()) {
+      indices_ = &files.add_numbers({path + "/indices"}, {0}, entries_, index_types);
+      indptr = &files.add_numbers({path + "/indptr"}, {0}, row_ends, index_types);
+    }
     files.lay_out([&](size_t file) {
       NewNode group{path, encoded_as("csr_matrix")};
       const int64_t rows = layout_.rows().totals[file];
       group.attributes.push_back(
           {"shape", std::vector{rows, columns == AnnDataWriter::kSquare ? rows : columns}});
-      return std::vector{group};
+      std::vector nodes{group};
+      for (const char* name : {"/indices", "/indptr"}) {
+        if (!twin.empty()) nodes.push_back({path + name, {}, NewNode::Link{twin + name}});
+      }
+      return nodes;
     });
-    for (size_t file = 0; file < layout_.files(); ++file) write_row_ends(file, indptr);
+    for (size_t file = 0; indptr != nullptr && file < layout_.files(); ++file)
+      write_row_ends(file, *indptr);
   }
 
   void write(Range rows, std::span<const int32_t> columns, TypedSpan values) override {
@@ -57,7 +65,8 @@ class SparseSink final : public MatrixSink {
     check_size(values.size, offsets_[rows.end] - offsets_[rows.begin]);
     check_size(columns.size(), offsets_[rows.end] - offsets_[rows.begin]);
     const int64_t first = entry_in_file(file, rows.begin);
-    indices_->write(file, first, TypedSpan::of(columns.data(), columns.size()));
+    if (indices_ != nullptr)
+      indices_->write(file, first, TypedSpan::of(columns.data(), columns.size()));
     data_->write(file, first, values);
   }
 
@@ -116,9 +125,9 @@ class DenseSink final : public MatrixSink {
 
 std::unique_ptr<MatrixSink> sparse_sink(Sink& files, const std::string& path, int64_t columns,
                                         DType type, std::vector<int64_t> offsets,
-                                        int64_t most_narrow_entries) {
+                                        int64_t most_narrow_entries, const std::string& twin) {
   return std::make_unique<SparseSink>(files, path, columns, type, std::move(offsets),
-                                      most_narrow_entries);
+                                      most_narrow_entries, twin);
 }
 
 std::unique_ptr<MatrixSink> dense_sink(Sink& files, const std::string& path, int64_t columns,

@@ -1,6 +1,7 @@
 #include "io/hdf5/writer/file_sink.hpp"
 
 #include "io/hdf5/writer/hdf5_objects.hpp"
+#include "io/hdf5/writer/records.hpp"
 #include "io/hdf5/writer/row_dataset.hpp"
 
 namespace scpipe::output {
@@ -53,6 +54,9 @@ class FileSink final : public Sink {
   }
 
   void write_whole(size_t file, const NewNode& node) override {
+    if (std::holds_alternative<NewNode::Compound>(node.content)) {
+      return write_records(routes_, file, node, threads_);
+    }
     owned_.with_file(file, [&](hid_t handle) { write_node(handle, node, routes_.gzip); });
   }
 

@@ -118,36 +118,18 @@ void write_dataset(hid_t file, const NewNode& node, hid_t type, hid_t space, con
   dataset.close();
 }
 
-void write_compound(hid_t file, const NewNode& node, const Table& fields) {
-  const auto width = [](const Column& field) {
-    return field.kind == Column::Kind::text ? sizeof(char*) : size_of(field.values.type);
-  };
-  size_t record_bytes = 0;
-  for (const Table::Entry& field : fields.columns) record_bytes += width(*field.column);
-  const size_t rows = fields.columns.at(0).column->size();
-
-  const Handle type(H5Tcreate(H5T_COMPOUND, record_bytes), "make a record type");
-  std::vector<std::byte> records(rows * record_bytes);
-  std::vector<std::vector<std::string>> texts;
-  size_t offset = 0;
-  for (const Table::Entry& field : fields.columns) {
-    const Column& column = *field.column;
-    const bool is_text = column.kind == Column::Kind::text;
-    checked(H5Tinsert(type, field.name.c_str(), offset,
-                      is_text ? text_type() : number_type(column.values.type)),
-            "make a record type");
-    const std::vector<const char*> pointers =
-        pointers_to(texts.emplace_back(column.text.to_vector()));
-    const std::byte* values =
-        is_text ? std::as_bytes(std::span(pointers)).data() : column.values.bytes.data();
-    const size_t bytes = width(column);
-    for (size_t row = 0; row < rows; ++row) {
-      std::memcpy(&records[row * record_bytes + offset], values + row * bytes, bytes);
-    }
-    offset += bytes;
-  }
-  write_dataset(file, node, type, space_of({static_cast<int64_t>(rows)}), records.data(),
-                timeless(H5P_DATASET_CREATE));
+// Returns the address of its bytes. HDF5 insists on clearing those of text.
+int64_t allocate(hid_t file, const NewNode& node, hid_t type, const std::vector<int64_t>& shape,
+                 bool has_text) {
+  const bool is_empty = shape[0] * row_size(shape) == 0;
+  const Handle creation = timeless(H5P_DATASET_CREATE);
+  if (!has_text) checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), "turn off filling");
+  if (!is_empty) checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), "allocate early");
+  const Handle dataset = create_dataset(file, node, type, space_of(shape), creation);
+  if (is_empty) return 0;
+  const haddr_t address = H5Dget_offset(dataset);
+  if (address == HADDR_UNDEF) hdf5::fail("allocate " + node.path);
+  return static_cast<int64_t>(address);
 }
 
 void write_group(hid_t file, const NewNode& node) {
@@ -183,8 +165,6 @@ void write_node(hid_t file, const NewNode& node, bool gzip) {
     write_dataset(file, node, text_type(), space_of(text->shape),
                   static_cast<const void*>(pointers_to(texts).data()),
                   timeless(H5P_DATASET_CREATE));
-  } else if (const auto* compound = std::get_if<NewNode::Compound>(&node.content)) {
-    write_compound(file, node, compound->fields);
   } else if (const auto* link = std::get_if<NewNode::Link>(&node.content)) {
     checked(H5Lcreate_hard(file, link->target.c_str(), file, node.path.c_str(), utf8_link(),
                            H5P_DEFAULT),
@@ -199,15 +179,7 @@ void write_node(hid_t file, const NewNode& node, bool gzip) {
 
 int64_t lay_out_contiguous(hid_t file, const NewNode& node, DType type,
                            const std::vector<int64_t>& shape) {
-  const bool is_empty = shape[0] * row_size(shape) == 0;
-  const Handle creation = timeless(H5P_DATASET_CREATE);
-  checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), "turn off filling");
-  if (!is_empty) checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), "allocate early");
-  const Handle dataset = create_dataset(file, node, number_type(type), space_of(shape), creation);
-  if (is_empty) return 0;
-  const haddr_t address = H5Dget_offset(dataset);
-  if (address == HADDR_UNDEF) hdf5::fail("allocate " + node.path);
-  return static_cast<int64_t>(address);
+  return allocate(file, node, number_type(type), shape, false);
 }
 
 void lay_out_chunked(hid_t file, const NewNode& node, DType type,
@@ -215,24 +187,33 @@ void lay_out_chunked(hid_t file, const NewNode& node, DType type,
   create_dataset(file, node, number_type(type), space_of(shape), deflated(type, shape)).close();
 }
 
-void lay_out_text(hid_t file, const NewNode& node, const std::vector<int64_t>& shape) {
-  create_dataset(file, node, text_type(), space_of(shape), timeless(H5P_DATASET_CREATE)).close();
+int64_t lay_out_text(hid_t file, const NewNode& node, const std::vector<int64_t>& shape) {
+  return allocate(file, node, text_type(), shape, true);
 }
 
-void write_text_rows(hid_t dataset, Range rows, const char* const* strings) {
-  const Handle in_file(H5Dget_space(dataset), "get a shape");
-  std::array<hsize_t, H5S_MAX_RANK> first{static_cast<hsize_t>(rows.begin)};
-  std::array<hsize_t, H5S_MAX_RANK> count{};
-  const int axes =
-      checked(H5Sget_simple_extent_dims(in_file, count.data(), nullptr), "get a shape");
-  count[0] = rows.size();
-  checked(
-      H5Sselect_hyperslab(in_file, H5S_SELECT_SET, first.data(), nullptr, count.data(), nullptr),
-      "select rows");
-  const Handle in_memory(H5Screate_simple(axes, count.data(), nullptr), "describe a shape");
-  checked(H5Dwrite(dataset, text_type(), in_memory, in_file, H5P_DEFAULT,
-                   static_cast<const void*>(strings)),
-          "write text");
+int64_t lay_out_records(hid_t file, const NewNode& node, const Table& fields) {
+  std::vector<Handle> types;
+  size_t record_bytes = 0;
+  bool has_text = false;
+  for (const auto& [name, column] : fields.columns) {
+    const bool is_number = column->kind == Column::Kind::numeric;
+    record_bytes +=
+        H5Tget_size(types.emplace_back(is_number ? number_type(column->values.type) : text_type()));
+    has_text |= !is_number;
+  }
+  const Handle type(H5Tcreate(H5T_COMPOUND, record_bytes), "make a record type");
+  for (size_t i = 0, offset = 0; i < types.size(); offset += H5Tget_size(types[i++])) {
+    checked(H5Tinsert(type, fields.columns[i].name.c_str(), offset, types[i]),
+            "make a record type");
+  }
+  return allocate(file, node, type, {std::ssize(*fields.columns.at(0).column)}, has_text);
+}
+
+int64_t claim_bytes(hid_t file, size_t bytes) {
+  haddr_t end = 0;
+  checked(H5Fincrement_filesize(file, bytes), "make room for text");
+  checked(H5Fget_eoa(file, &end), "make room for text");
+  return static_cast<int64_t>(end - bytes);
 }
 
 void write_deflated_chunk(hid_t dataset, int64_t first_row, std::span<const std::byte> bytes) {

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "core/range.hpp"
 #include "io/hdf5/library.hpp"
 #include "io/tree/sink.hpp"
 
@@ -12,7 +11,8 @@ namespace scpipe::output {
 hdf5::Handle create_file(const std::filesystem::path& path);
 hdf5::Handle reopen_file(const std::filesystem::path& path);
 
-// Creates the object with its attributes and content. The path "/" only sets attributes.
+// Creates the object with its attributes and content. The path "/" only sets attributes. Not for
+// records.
 void write_node(hid_t file, const NewNode& node, bool gzip);
 
 // Each of these creates a dataset whose content comes later.
@@ -21,10 +21,13 @@ int64_t lay_out_contiguous(hid_t file, const NewNode& node, DType type,
                            const std::vector<int64_t>& shape);
 void lay_out_chunked(hid_t file, const NewNode& node, DType type,
                      const std::vector<int64_t>& shape);
-void lay_out_text(hid_t file, const NewNode& node, const std::vector<int64_t>& shape);
+// These two return the address too. A record's fields follow each other without gaps.
+int64_t lay_out_text(hid_t file, const NewNode& node, const std::vector<int64_t>& shape);
+int64_t lay_out_records(hid_t file, const NewNode& node, const Table& fields);
 
-// `strings` has every element of these rows.
-void write_text_rows(hid_t dataset, Range rows, const char* const* strings);
+// Returns the address of so many bytes at the file's end, which HDF5 will leave alone.
+int64_t claim_bytes(hid_t file, size_t bytes);
+
 void write_deflated_chunk(hid_t dataset, int64_t first_row, std::span<const std::byte> bytes);
 
 }  // namespace scpipe::output

@@ -4,14 +4,14 @@
 #include <stdexcept>
 
 #include "io/hdf5/writer/hdf5_objects.hpp"
+#include "io/hdf5/writer/heap_writer.hpp"
 
 namespace scpipe::output {
 namespace {
 
 constexpr size_t kMostPendingBytes = size_t{4} << 20;
 constexpr size_t kConvertedAtOnce = size_t{1} << 18;
-// A few milliseconds under the HDF5 lock, which readers need too.
-constexpr int64_t kStringsAtOnce = int64_t{1} << 14;
+constexpr int64_t kStringsAtOnce = int64_t{1} << 16;
 
 }  // namespace
 
@@ -132,8 +132,7 @@ void NumberDataset::receive(size_t file, const PendingWrite& piece,
 }
 
 int64_t TextDataset::lay_out(hid_t handle, size_t file) {
-  lay_out_text(handle, node_, shape_in(file));
-  return 0;
+  return addresses_[file] = lay_out_text(handle, node_, shape_in(file));
 }
 
 void TextDataset::write(size_t file, const Strings& strings) {
@@ -167,13 +166,13 @@ void TextDataset::receive(size_t file, const PendingWrite& piece,
 }
 
 void TextDataset::store(size_t file, int64_t first_row, std::string_view terminated) {
-  std::vector<const char*> strings;
-  for (size_t begin = 0; begin < terminated.size(); begin = terminated.find('\0', begin) + 1) {
-    strings.push_back(&terminated[begin]);
+  std::vector<std::string_view> strings;
+  for (size_t begin = 0; begin < terminated.size(); begin += strings.back().size() + 1) {
+    strings.push_back(terminated.substr(begin, terminated.find('\0', begin) - begin));
   }
-  const Range rows{first_row, first_row + std::ssize(strings) / row_size_};
-  routes_.owned.with_dataset(
-      file, node_.path, [&](hid_t dataset) { write_text_rows(dataset, rows, strings.data()); });
+  routes_.staging.write(file,
+                        addresses_.at(file) + first_row * row_size_ * int64_t{kReferenceBytes},
+                        write_to_heap(strings, file, routes_.owned, routes_.staging));
 }
 
 }  // namespace scpipe::output

@@ -87,6 +87,8 @@ class TextDataset final : public RowDataset, public TextRows {
 
  private:
   void store(size_t file, int64_t first_row, std::string_view terminated);
+
+  std::map<size_t, int64_t> addresses_;  // in the files that this rank owns
 };
 
 }  // namespace scpipe::output

@@ -5,6 +5,7 @@
 
 #include "core/log.hpp"
 #include "core/parallel.hpp"
+#include "core/wire.hpp"
 
 namespace scpipe::markers {
 namespace {
@@ -45,19 +46,28 @@ std::vector<double> adjusted_p_values(std::span<const Evidence> genes, const std
 
 }  // namespace
 
-struct Findings::Marker {
-  int32_t gene;
-  float score, log_fold_change;
-  double p_value, adjusted_p_value;
+// A group's column of each table.
+struct Findings::Ranking {
+  static constexpr int64_t kBytesForAGene = 28;
+
+  Array genes, scores, log_fold_changes, p_values, adjusted_p_values;
+
+  static auto wired(auto& self) {
+    return std::tie(self.genes, self.scores, self.log_fold_changes, self.p_values,
+                    self.adjusted_p_values);
+  }
 };
 
-Memory Findings::memory(const Settings& settings, int64_t groups, int64_t columns, int ranks) {
-  constexpr int64_t kListedBytes = 2 * sizeof(Marker) + 16;  // as gathered, and in the tables
+Memory Findings::memory(const Settings& settings, int64_t groups, int64_t columns, int ranks,
+                        bool holds_tables) {
   const int64_t listed = std::min(columns, settings.n_genes.value_or(columns));
-  const int64_t evidence = divide_up<int64_t>(groups, ranks) * columns * int64_t{sizeof(Evidence)};
-  const int64_t shares = settings.pts ? 2 * groups * columns * int64_t{sizeof(double)} : 0;
-  return {.host = shares + std::max(evidence + groups * listed * int64_t{sizeof(Marker)},
-                                    groups * listed * kListedBytes)};
+  const int64_t own = divide_up<int64_t>(groups, ranks);
+  const int64_t shares =
+      settings.pts && holds_tables ? 2 * groups * columns * int64_t{sizeof(double)} : 0;
+  // The tables are there twice while they are sent, or their names spelled out.
+  return {.host = shares +
+                  std::max(own * columns * int64_t{sizeof(Evidence)},
+                           2 * (holds_tables ? groups : own) * listed * Ranking::kBytesForAGene)};
 }
 
 Findings::Findings(Analysis& analysis, const Settings& settings, const Contrast& contrast)
@@ -65,17 +75,20 @@ Findings::Findings(Analysis& analysis, const Settings& settings, const Contrast&
       settings_(settings),
       contrast_(contrast),
       columns_(contrast.view.columns()),
-      listed_(std::min<size_t>(columns_, settings.n_genes.value_or(columns_))) {
+      listed_(std::min<size_t>(columns_, settings.n_genes.value_or(columns_))),
+      holds_tables_(analysis.ranks.is_root() || analysis.every_rank_writes_uns) {
   const Communicator& ranks = analysis.ranks;
   const int64_t tested = std::ssize(contrast.tested);
   room_ = analysis.store.reserve(
-      memory(settings, tested, contrast.view.columns(), ranks.size()),
+      memory(settings, tested, contrast.view.columns(), ranks.size(), holds_tables_),
       fmt::format("rank_genes_groups on {} groups (n_genes, groups and mask_var would shrink it)",
                   with_commas(tested)));
   own_groups_.assign(contrast.tested.begin() + tested * ranks.rank() / ranks.size(),
                      contrast.tested.begin() + tested * (ranks.rank() + 1) / ranks.size());
-  evidence_.resize(own_groups_.size() * columns_);
-  if (!settings.pts) return;
+  evidence_.resize(own_groups_.size());
+  parallel_for(evidence_.size(), analysis.threads,
+               [&](size_t own, int) { evidence_[own].resize(columns_); });
+  if (!wants_shares()) return;
   in_group_.assign(contrast.names.size(), Array::zeros(DType::f64, {contrast.view.columns()}));
   if (!settings.has_reference()) in_rest_ = in_group_;
 }
@@ -85,22 +98,50 @@ void Findings::set_shares(int32_t group, int32_t column, double in_group, double
   if (!in_rest_.empty()) in_rest_[group].as<double>()[column] = in_rest;
 }
 
-std::vector<Findings::Marker> Findings::rank_own_groups() {
-  const std::vector<Evidence> evidence = std::move(evidence_);
-  std::vector<Marker> markers(own_groups_.size() * listed_);
-  parallel_for(own_groups_.size(), analysis_.threads, [&](size_t own, int) {
-    const auto genes = std::span(evidence).subspan(own * columns_, columns_);
-    const std::vector<double> adjusted = adjusted_p_values(genes, settings_.corr_method);
-    Marker* next = &markers[own * listed_];
-    for (const auto& [key, column] : lowest(genes, listed_, [&](const Evidence& gene) {
-           return settings_.rankby_abs ? -std::abs(gene.score) : -gene.score;
-         })) {
-      const Evidence& gene = genes[column];
-      *next++ = {contrast_.view.genes()->gene_of[column], static_cast<float>(gene.score),
-                 gene.log_fold_change, gene.p_value, adjusted[column]};
-    }
+Findings::Ranking Findings::ranking_of(std::span<const Evidence> genes) const {
+  const std::vector<double> adjusted = adjusted_p_values(genes, settings_.corr_method);
+  const auto order = lowest(genes, listed_, [&](const Evidence& gene) {
+    return settings_.rankby_abs ? -std::abs(gene.score) : -gene.score;
   });
-  return markers;
+  const auto listed = [&](const auto& value_of) {
+    return Array::of(mapped(order, [&](const auto& entry) { return value_of(entry.second); }));
+  };
+  return {listed([&](int32_t column) { return contrast_.view.genes()->gene_of[column]; }),
+          listed([&](int32_t column) { return static_cast<float>(genes[column].score); }),
+          listed([&](int32_t column) { return genes[column].log_fold_change; }),
+          listed([&](int32_t column) { return genes[column].p_value; }),
+          listed([&](int32_t column) { return adjusted[column]; })};
+}
+
+// Collective.
+void Findings::name_top_genes(const std::vector<Ranking>& own) const {
+  std::vector<int64_t> is_named(analysis_.all_genes());
+  for (const Ranking& ranking : own) {
+    for (const int32_t gene :
+         ranking.genes.as<int32_t>().first(std::min(listed_, kNamedForAGroup))) {
+      is_named[gene] = 1;
+    }
+  }
+  analysis_.ranks.all_reduce(is_named, Communicator::Reduction::max);
+  analysis_.named_genes.resize(is_named.size());
+  for (size_t gene = 0; gene < is_named.size(); ++gene)
+    analysis_.named_genes[gene] |= is_named[gene];
+}
+
+// Collective. All ranks' rankings, or none on a rank that holds no tables.
+std::vector<Findings::Ranking> Findings::gather(std::vector<Ranking> own) const {
+  Communicator& ranks = analysis_.ranks;
+  if (ranks.size() == 1) return own;
+  if (analysis_.every_rank_writes_uns) return all_gather_values(ranks, std::move(own));
+  if (!ranks.is_root()) {
+    ranks.send(0, to_bytes(own));
+    return {};
+  }
+  for (int rank = 1; rank < ranks.size(); ++rank) {
+    std::ranges::move(from_bytes<std::vector<Ranking>>(ranks.receive(rank)),
+                      std::back_inserter(own));
+  }
+  return own;
 }
 
 Table Findings::shares_table(std::vector<Array> shares) const {
@@ -114,48 +155,36 @@ Table Findings::shares_table(std::vector<Array> shares) const {
 }
 
 void Findings::publish() {
-  std::vector<Marker> markers = rank_own_groups();
-  if (analysis_.ranks.size() > 1) markers = analysis_.ranks.all_gather(std::exchange(markers, {}));
-  const auto of_group = [&](size_t place) {
-    return std::span(markers).subspan(place * listed_, listed_);
-  };
-  const auto records = [&](const auto& make_column) {
+  std::vector<Ranking> rankings(own_groups_.size());
+  parallel_for(rankings.size(), analysis_.threads, [&](size_t own, int) {
+    rankings[own] = ranking_of(std::exchange(evidence_[own], {}));
+  });
+  name_top_genes(rankings);
+  rankings = gather(std::move(rankings));
+  if (!holds_tables_) return;
+
+  const auto names = std::make_shared<const Column>(Column::of_text(analysis_.var.index));
+  const auto records = [&](Array Ranking::*field) {
     Records all;
-    all.fields.columns.resize(contrast_.tested.size());
-    parallel_for(contrast_.tested.size(), analysis_.threads, [&](size_t place, int) {
-      all.fields.columns[place] = {contrast_.names[contrast_.tested[place]],
-                                   std::make_shared<Column>(make_column(of_group(place)))};
-    });
+    for (size_t place = 0; place < rankings.size(); ++place) {
+      const auto column =
+          std::make_shared<Column>(Column::numeric(std::move(rankings[place].*field)));
+      if (field == &Ranking::genes) {
+        column->kind = Column::Kind::categorical;
+        column->categories = names;
+      }
+      all.fields.columns.push_back({contrast_.names[contrast_.tested[place]], column});
+    }
     return Element{std::move(all)};
   };
-  const auto numbers = [&]<typename T>(T Marker::*field) {
-    return records([&](std::span<const Marker> ranked) {
-      std::vector<T> values(ranked.size());
-      for (size_t i = 0; i < ranked.size(); ++i) values[i] = ranked[i].*field;
-      return Column::numeric(Array::of(values));
-    });
-  };
-  const auto names = [&](std::span<const Marker> ranked) {
-    Strings genes;
-    for (const Marker& marker : ranked) genes.push_back(analysis_.var.index[marker.gene]);
-    return Column::of_text(std::move(genes));
-  };
-
-  analysis_.named_genes.resize(analysis_.all_genes());
-  for (size_t place = 0; place < contrast_.tested.size(); ++place) {
-    for (const Marker& marker : of_group(place).first(std::min(listed_, kNamedForAGroup))) {
-      analysis_.named_genes[marker.gene] = 1;
-    }
-  }
-
   Mapping& result = analysis_.entry(settings_.key_added);
   if (!in_group_.empty()) result.set("pts", {shares_table(std::move(in_group_))});
   if (!in_rest_.empty()) result.set("pts_rest", {shares_table(std::move(in_rest_))});
-  result.set("names", records(names))
-      .set("scores", numbers(&Marker::score))
-      .set("pvals", numbers(&Marker::p_value))
-      .set("pvals_adj", numbers(&Marker::adjusted_p_value))
-      .set("logfoldchanges", numbers(&Marker::log_fold_change));
+  result.set("names", records(&Ranking::genes))
+      .set("scores", records(&Ranking::scores))
+      .set("pvals", records(&Ranking::p_values))
+      .set("pvals_adj", records(&Ranking::adjusted_p_values))
+      .set("logfoldchanges", records(&Ranking::log_fold_changes));
 }
 
 }  // namespace scpipe::markers

@@ -9,7 +9,8 @@
 namespace scpipe::markers {
 namespace {
 
-constexpr GeneStatistics kStatistics{.nonzero = true, .sum = true, .squares = true};
+// More sums at once than this save little time, and every rank holds them.
+constexpr int64_t kEnoughSums = int64_t{1} << 24;
 constexpr int64_t kMostPasses = 32;
 constexpr double kRounding = 1e-11;
 
@@ -59,24 +60,30 @@ float log_fold_change(double own_mean, double other_mean, const Content& content
   return static_cast<float>(std::log2(unlogged(own_mean) / unlogged(other_mean)));
 }
 
-Memory memory_for(int64_t groups, int64_t columns) {
-  const int64_t sums = kStatistics.count() * groups * columns;
+GeneStatistics statistics_for(const Settings& settings) {
+  return {.nonzero = settings.pts, .sum = true, .squares = !settings.is_wilcoxon()};
+}
+
+Memory memory_for(const Settings& settings, int64_t groups, int64_t columns) {
+  const int64_t sums = statistics_for(settings).count() * groups * columns;
   const int64_t as_doubles = sums * int64_t{sizeof(double)};
   return {.host = as_doubles, .device = ExactSums::bytes_for(sums) + as_doubles};
 }
 
 }  // namespace
 
-Memory Means::least_memory(int64_t groups, int64_t columns) {
-  return memory_for(groups, divide_up(columns, kMostPasses));
+Memory Means::least_memory(const Settings& settings, int64_t groups, int64_t columns) {
+  return memory_for(settings, groups, divide_up(columns, kMostPasses));
 }
 
 Means::Means(Analysis& analysis, const Settings& settings, const Contrast& contrast,
              const Content& content)
     : analysis_(analysis), settings_(settings), contrast_(contrast), content_(content) {
   const int64_t columns = contrast.view.columns();
-  room_ = analysis.room_for(memory_for(contrast.groups(), 1), divide_up(columns, kMostPasses),
-                            columns, "rank_genes_groups' sums for each group");
+  const int64_t enough = kEnoughSums / statistics_for(settings).count() / contrast.groups();
+  room_ =
+      analysis.room_for(memory_for(settings, contrast.groups(), 1), divide_up(columns, kMostPasses),
+                        std::min(columns, enough), "rank_genes_groups' sums for each group");
   width_ = static_cast<int32_t>(room_.count);
   start_batch(0);
 }
@@ -89,12 +96,12 @@ void Means::start_batch(int32_t first) {
   first_ = first;
   batch_ = contrast_.view.where_gene(in_batch);
   sums_.emplace(analysis_.backend,
-                size_t{1} * kStatistics.count() * contrast_.groups() * (end - first));
+                size_t{1} * statistics_for(settings_).count() * contrast_.groups() * (end - first));
 }
 
 void Means::visit(Visit& visit, const BoundView& view) const {
   visit.lane().gene_sums(visit.rows(view), contrast_.group_of_cell.data() + visit.cells().begin,
-                         kStatistics, sums_->target());
+                         statistics_for(settings_), sums_->target());
 }
 
 void Means::finish(Findings& findings) {
@@ -110,13 +117,15 @@ void Means::finish(Findings& findings) {
 void Means::compare(Findings& findings) {
   const std::vector<double> sums = sums_->reduce();
   const size_t width = batch_.columns();
+  const GeneStatistics taken = statistics_for(settings_);
   const auto sample = [&](int32_t group, size_t place) {
-    const double* first = &sums[group * width * kStatistics.count() + place];
-    return Sample{static_cast<double>(contrast_.sizes[group]), first[0], first[width],
-                  first[2 * width]};
+    const double* first = &sums[group * width * taken.count() + place];
+    const double* sum = first + (taken.nonzero ? width : 0);
+    return Sample{static_cast<double>(contrast_.sizes[group]), taken.nonzero ? *first : 0, *sum,
+                  taken.squares ? sum[width] : 0};
   };
   std::vector<Sample> totals(width);
-  for (int32_t group = 0; group < contrast_.groups(); ++group) {
+  for (int32_t group = 0; contrast_.reference < 0 && group < contrast_.groups(); ++group) {
     for (size_t place = 0; place < width; ++place) totals[place].add(sample(group, place), 1);
   }
   const auto other_side = [&](int32_t group, size_t place) {
@@ -140,7 +149,7 @@ void Means::compare(Findings& findings) {
     }
   });
 
-  for (int32_t group = 0; settings_.pts && group < std::ssize(contrast_.names); ++group) {
+  for (int32_t group = 0; findings.wants_shares() && group < std::ssize(contrast_.names); ++group) {
     for (size_t place = 0; place < width; ++place) {
       const Sample own = sample(group, place);
       const Sample other = other_side(group, place);

@@ -11,7 +11,7 @@ namespace scpipe::markers {
 // as many genes in a pass as there is room for, which is all unless the groups are many.
 class Means {
  public:
-  static Memory least_memory(int64_t groups, int64_t columns);
+  static Memory least_memory(const Settings& settings, int64_t groups, int64_t columns);
 
   // Collective.
   Means(Analysis& analysis, const Settings& settings, const Contrast& contrast,

@@ -101,12 +101,13 @@ class RankGenesGroups final : public Stage {
                 "and log1p usually come first");
     }
     const int64_t groups = check_groups(plan);
+    constexpr int64_t kGroupsInAPass = 128;
     need_gene_mask(plan, settings_.mask_var);
     plan.add(std::make_unique<TestGenes>(settings_, values_),
              {.visits = Schedule::Visits::matrix,
               .starts_pass = true,
               .ends_pass = true,
-              .iterates = settings_.is_wilcoxon()});
+              .iterates = settings_.is_wilcoxon() || groups > kGroupsInAPass});
     plan.holds_for_each_cell<int32_t, Mask::value_type>();
     plan.works_in(least_memory(plan.forecast, groups));
     plan.holds(Findings::memory(settings_, groups, plan.forecast.most_genes, plan.forecast.ranks));
@@ -152,7 +153,7 @@ class RankGenesGroups final : public Stage {
   }
 
   Memory least_memory(const Forecast& forecast, int64_t groups) const {
-    Memory work = Means::least_memory(groups + 2, forecast.most_genes);
+    Memory work = Means::least_memory(settings_, groups + 2, forecast.most_genes);
     if (settings_.is_wilcoxon()) {
       work = work + Wilcoxon::least_memory(forecast.most_cells, forecast.ranks);
       work.device += forecast.local_cells * int64_t{sizeof(int32_t)};
