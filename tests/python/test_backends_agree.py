@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
-from support.h5ad import contents
+from support.h5ad import assert_identical, contents
+from support.pipelines import PIPELINES
 
 
 def test_cuda_agrees_with_cpu(scpipe, pipeline, cuda):
@@ -21,3 +22,16 @@ def test_cuda_agrees_with_cpu(scpipe, pipeline, cuda):
             assert_allclose(values, wanted, *tolerances, err_msg=key)
         else:
             assert_array_equal(values, wanted, err_msg=key)
+
+
+def test_a_covariance_of_integers_is_that_of_float64(scpipe, counts_file, cuda):
+    def run(covariance, ranks=1):
+        config = {"input": counts_file, "stages": PIPELINES["workload"]}
+        config["resources"] = {"covariance": covariance}
+        return scpipe.run(config, backend=cuda, ranks=ranks).output
+
+    sliced = run("integers")
+    found, expected = contents(sliced), contents(run("float64"))
+    assert_allclose(found["uns/pca/variance"], expected["uns/pca/variance"], rtol=1e-7)
+    assert_allclose(found["obsm/X_pca"], expected["obsm/X_pca"], atol=1e-5)
+    assert_identical(sliced, run("integers", ranks=3))

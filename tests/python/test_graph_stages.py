@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import NearestNeighbors
 from support.counts import make_counts
 from support.graphs import branching_points, cliques, keyed, write_cells
 from support.h5ad import assert_identical
@@ -25,6 +26,24 @@ def test_ranks_and_one_that_loses_its_cells(scpipe, tmp_path, backend):
     stages += keyed("umap", later={"init_pos": "X_umap", "maxiter": 20})
     config = {"input": counts.write(tmp_path / "in.h5ad"), "stages": stages}
     assert_identical(*(scpipe.run(config, backend=backend, ranks=n).output for n in (1, 3)))
+
+
+def test_half_of_the_cells_at_one_position(scpipe, tmp_path, backend):
+    """The first copies are the neighbours of all others, and so hubs."""
+    random = np.random.default_rng(0)
+    cloud = np.where(np.arange(16_000) % 2, random.integers(1, 4, 16_000), 0)
+    points = 30 * np.eye(4, dtype="f4")[cloud]
+    points[cloud > 0] += random.standard_normal((8000, 4), "f4")
+    stages = ["neighbors", {"leiden": {"resolution": 0.1}}, "umap"]
+    config = {"input": write_cells(tmp_path / "in.h5ad", obsm={"X_pca": points}), "stages": stages}
+    result = scpipe.run(config, backend=backend)
+    adata = result.read()
+    assert adata.obs.assign(cloud=cloud).groupby("leiden")["cloud"].nunique().max() == 1
+    assert adata.obs["leiden"][cloud == 0].nunique() == 1
+    mapped = adata.obsm["X_umap"]
+    nearest = NearestNeighbors(n_neighbors=1).fit(mapped).kneighbors()[1][:, 0]
+    assert (cloud[nearest] == cloud).mean() > 0.999
+    assert_identical(result.output, scpipe.run(config, backend=backend, ranks=2).output)
 
 
 def test_threads(scpipe, tmp_path, backend):

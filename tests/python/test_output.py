@@ -17,6 +17,7 @@ from support.h5ad import assert_identical
 FILTER = {"filter_cells": {"where": ["age < 70"]}}
 LOGGED = [FILTER, {"normalize_total": {"target_sum": 1000}}, "log1p"]
 CLUSTERED = ["qc_metrics", *LOGGED, "scale", {"pca": {"n_comps": 10}}, "kmeans"]
+INDEX_ARRAYS = ("indices", "indptr")
 
 # Ranks but the first find an empty folder in place of `out`, as on hosts with disks of their own.
 HIDE_OUT = 'mount -t tmpfs none out && exec "$@"'
@@ -80,6 +81,33 @@ def test_x_and_keep_counts(scpipe, shards, expected, backend, x, keep_counts):
     assert ("counts" in cells.layers) == keep_counts
     if keep_counts:
         assert np.array_equal(cells.layers["counts"].toarray(), values["counts"])
+
+
+@pytest.mark.parametrize(("ranks", "compression"), [(1, "none"), (3, "gzip")])
+def test_the_counts_share_the_indices_of_x(scpipe, shards, expected, ranks, compression):
+    output = {"x": "unscaled", "keep_counts": True, "compression": compression}
+    path = scpipe.run({"input": shards, "output": output, "stages": LOGGED}, ranks=ranks).output
+    counts = expected[1]["counts"]
+    with h5py.File(path, "r+") as file:
+        assert all(file[f"X/{name}"] == file[f"layers/counts/{name}"] for name in INDEX_ARRAYS)
+        lazy = anndata.io.sparse_dataset(file["layers/counts"])
+        assert np.array_equal(lazy[500:900].toarray(), counts[500:900])
+        del file["X"]
+        anndata.io.write_elem(file, "X", sparse.csr_matrix(counts.shape))
+    backed = anndata.read_h5ad(path, backed="r")
+    assert np.array_equal(backed.layers["counts"].toarray(), counts)
+
+
+def test_counts_with_other_zeros_than_x_have_their_own_indices(scpipe):
+    counts = make_counts(200, 100).to_anndata()
+    logged = counts.copy()
+    sc.pp.normalize_total(logged, target_sum=1000)
+    sc.pp.log1p(logged)
+    # As many entries in each row, in other places.
+    logged.layers["counts"] = sparse.csr_matrix(np.roll(counts.X.toarray(), 1, axis=1))
+    logged.write_h5ad(scpipe.folder / "in.h5ad")
+    found = read(scpipe.run({"input": "in.h5ad", "output": {"keep_counts": True}}).output)
+    assert (found.X != logged.X).nnz == (found.layers["counts"] != logged.layers["counts"]).nnz == 0
 
 
 def test_no_output(scpipe, shards):

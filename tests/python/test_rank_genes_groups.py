@@ -170,6 +170,25 @@ def test_more_groups_than_a_record_array_holds(scpipe, backend):
     np.testing.assert_allclose(found["pvals"][expected.index], expected["pvals"], rtol=1e-9)
 
 
+def test_a_table_of_over_a_million_names(scpipe):
+    counts = make_counts(1100, 2000, depth=1)
+    counts.obs["cell_type"] = pd.Categorical([f"g{cell % 550}" for cell in range(1100)])
+    config = {"input": counts.write(scpipe.folder / "in.h5ad"), "stages": ["log1p", stage()]}
+    result = scpipe.run(config)
+    adata = result.read()
+    assert_identical(result.output, scpipe.run(config, ranks=3).output)
+    names = adata.uns["rank_genes_groups"]["names"]
+    assert all(set(names[group]) == set(adata.var_names) for group in names.dtype.names)
+    restarted = scpipe.run({"input": result.output}).read()
+    assert np.array_equal(restarted.uns["rank_genes_groups"]["names"], names)
+
+    found = sc.get.rank_genes_groups_df(adata, "g549").set_index("names")["scores"]
+    adata.X = adata.X.astype(np.float64)
+    sc.tl.rank_genes_groups(adata, "cell_type", groups=["g549"], method="t-test")
+    expected = sc.get.rank_genes_groups_df(adata, "g549").set_index("names")["scores"]
+    np.testing.assert_allclose(found[expected.index], expected, rtol=1e-5, atol=1e-5)
+
+
 def test_pts_of_a_group_with_a_slash(scpipe):
     counts = make_counts(40, 20)
     counts.obs["cell_type"] = pd.Categorical(["B", "NK/T"] * 20)

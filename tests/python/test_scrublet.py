@@ -109,6 +109,16 @@ def test_with_the_same_parents_the_scores_are_scanpys(
     assert ours.obs["predicted_doublet"].equals(ours.obs["doublet_score"] > entry["threshold"])
 
 
+@pytest.mark.parametrize("cells", [500, 2500])
+def test_the_iterated_components_give_scanpys_scores(scpipe, backend, monkeypatch, cells):
+    """With this many genes, few cells are multiplied as they are, and many by their covariance."""
+    counts = with_doublets(make_counts(cells, 3000, clusters=6, depth=1.5).X, cells // 20)
+    ours = run(scpipe, counts, "scrublet", backend=backend).read()
+    lend_parents(monkeypatch, ours)
+    theirs = scanpys(counts)
+    assert np.isclose(ours.obs["doublet_score"], theirs.obs["doublet_score"]).mean() > 0.99
+
+
 @pytest.mark.parametrize("rate", [0.1, 0.6])
 def test_subsampled_doublets_score_as_scanpys(scpipe, counts, backend, monkeypatch, rate):
     options = {"synthetic_doublet_umi_subsampling": rate}

@@ -1,6 +1,7 @@
 """Each stage's options, and unusual orders of stages, against scanpy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from support.counts import make_counts
@@ -238,6 +239,25 @@ def test_option(scpipe, backend, name):
 @pytest.mark.parametrize("name", ORDERS)
 def test_order(scpipe, backend, name):
     check_run(scpipe, COUNTS, ORDERS[name], backend=backend)
+
+
+@pytest.mark.parametrize("flavor", ["seurat", "seurat_v3", "pearson_residuals"])
+def test_more_batches_than_are_rated_at_once(scpipe, backend, flavor):
+    """Genes that a filter drops still take room, and leave that of 21 batches."""
+    counts = make_counts(1500, 300, seed=2)
+    counts.obs["well"] = pd.Categorical(np.arange(1500) // 60 * 2 + np.arange(1500) % 2)
+    padded = counts.rows(slice(None))
+    padded.X.resize(1500, 200_000)
+    padded.var = pd.DataFrame(index=[*counts.var.index, *map(str, range(300, 200_000))])
+    stages = [genes(min_cells=1), *NORMALIZE, hvg(flavor=flavor, n_top_genes=60, batch_key="well")]
+    configs = [
+        {"input": each.write(scpipe.folder / f"{name}.h5ad"), "stages": stages}
+        for name, each in (("narrow", counts), ("wide", padded))
+    ]
+    at_once = scpipe.run(configs[0], backend=backend).read().var
+    in_waves = scpipe.run(configs[1], backend=backend, ranks=2).read().var
+    assert in_waves["highly_variable"].sum() == 60
+    pd.testing.assert_frame_equal(in_waves, at_once[in_waves.columns], rtol=1e-9)
 
 
 def test_pipeline_on_two_ranks(scpipe, pipeline, backend):
