@@ -65,10 +65,14 @@ def screen(guides: str, **options: object) -> list[Stage]:
 
 
 # What labs run, as further fields of a Case.
-README: dict[str, Any] = {"stages": with_selection(subset=False), "disk_gb": 55}
+README: dict[str, Any] = {
+    "stages": with_selection(subset=False),
+    "disk_gb": 55,
+    "against_disk": True,
+}
 KEEP = {"keep_counts": True, "report": "output.html"}
 JOBS: dict[str, dict[str, Any]] = {
-    "sync": {"output": {"sync": True}},
+    "sync": {"output": {"sync": True}, "against_disk": True},
     "whole": {
         "stages": [
             *cohort("batch"),
@@ -101,7 +105,9 @@ class Case:
     backend: str  # cuda, cpu, or the module of a peer
     cells: int  # in the input
     genes: int = 28_000
-    form: str = "plain"  # plain, gzip, parquet, shardsN for N files, or components for X_pca alone
+    # plain, gzip, parquet, or shardsN for N files. Or X_pca alone: components, or repeated with
+    # half of the cells at one position.
+    form: str = "plain"
     links: int = 1  # how many times the input is given
     stages: list[Stage] = field(default_factory=lambda: STANDARD)
     x: str = "unscaled"
@@ -114,6 +120,8 @@ class Case:
     added_to: str | None = None  # the case whose time is taken off, for what a stage adds
     script: tuple[str, ...] = ()  # a peer's, and what it takes after the input and the output
     beside: str | None = None  # scpipe's case that a peer's time is divided by
+    tenth: str | None = None  # the case of a tenth of the size, for how time and memory grow
+    against_disk: bool = False  # whether as many bytes are also written bare
     memory_gb: int = 4  # what the host must have
     disk_gb: int = 3  # for its input and output
 
@@ -123,36 +131,71 @@ LIMITS = {"gpu_memory": "4GB", "host_memory": "4GB"}
 BIG: dict[str, Any] = {"cells": LARGE, "memory_gb": 32, "disk_gb": 25}
 
 
+def replayed(library: str, own: Case, **fields: Any) -> Case:
+    """The same stages with scanpy or rapids_singlecell."""
+    return replace(
+        own,
+        name=f"{library.partition('_')[0]}_{own.name.partition('_')[2]}",
+        backend=library,
+        script=("scverse_workload.py", own.name),
+        beside=own.name,
+        against_disk=False,
+        repeats=1,
+        **fields,
+    )
+
+
 def side_by_side(size: str, work: str, **fields: Any) -> list[Case]:
     """scpipe on CPUs, and then each peer."""
-    own = f"cpu_{size}_to_{work}"
+    stages = TO_PCA if work == "pca" else [*TO_PCA, *MAP]
+    own = Case(f"cpu_{size}_to_{work}", "cpu", stages=stages, **fields)
     return [
-        Case(own, "cpu", stages=TO_PCA if work == "pca" else [*TO_PCA, *MAP], **fields),
+        own,
         *(
             Case(
                 f"{peer}_{size}_to_{work}",
                 peer,
                 script=(f"{peer}_workload.py", work),
-                beside=own,
+                beside=own.name,
                 **fields,
             )
             for peer in ("brisc", "crest")
         ),
+        replayed("scanpy", own, memory_gb=own.cells // 10_000),
     ]
 
 
+def tenfold(backend: str, cells: int, **fields: Any) -> list[Case]:
+    """Pairs of cases that differ ten times in one size. `cells` is the larger number of them."""
+    graph = {"stages": MAP, "x": "none"}
+    pairs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+        "cells": (JOBS["whole"] | {"cells": cells // 10}, JOBS["whole"]),
+        "shards": ({"form": "shards300"}, {"form": "shards3000"}),
+        "samples": (JOBS["samples"] | {"cells": cells // 10}, JOBS["samples"]),
+        "groups": (JOBS["screen_10k"] | {"stages": screen("guide", n_genes=100)}, JOBS["screen_10k"]),
+        "repeats": (graph | {"form": "repeated", "cells": cells // 10}, graph | {"form": "repeated"}),
+    }
+    cases = []
+    for size, (usual, large) in pairs.items():
+        name = f"{'gpu' if backend == 'cuda' else backend}_tenfold_{size}"
+        common = {"backend": backend, "cells": cells, "repeats": 1}
+        cases.append(Case(f"{name}_before", **common | usual | fields))
+        cases.append(Case(name, tenth=f"{name}_before", **common | large | fields))
+    return cases
+
+
+CPU_100K = Case("cpu_100k", "cpu", SMALL, cores=2)
+GPU_1M = Case("gpu_1m", "cuda", repeats=5, **BIG)
+GPU_JOBS = {name: Case(f"gpu_1m_{name}", "cuda", **BIG | job) for name, job in JOBS.items()}
+CPU_JOBS = {
+    name: replace(Case(f"cpu_100k_{name}", "cpu", SMALL, cores=2, **job), disk_gb=8)
+    for name, job in JOBS.items()
+}
+PEERS_JOBS = ("whole", "samples", "screen")
+
 CASES = [
-    Case("cpu_100k", "cpu", SMALL, cores=2),
-    Case(
-        "scanpy_100k",
-        "scanpy",
-        SMALL,
-        cores=2,
-        repeats=1,
-        memory_gb=10,
-        script=("scanpy_workload.py",),
-        beside="cpu_100k",
-    ),
+    CPU_100K,
+    replayed("scanpy", CPU_100K, memory_gb=10),
     Case(
         "cpu_100k_400MB",
         "cpu",
@@ -164,7 +207,8 @@ CASES = [
     Case("cpu_100k_by_batch", "cpu", SMALL, cores=2, stages=BY_BATCH),
     Case("cpu_100k_all_genes", "cpu", SMALL, stages=ALL_GENES, x="none", repeats=1),
     Case("gpu_100k_no_x", "cuda", SMALL, x="none"),
-    Case("gpu_1m", "cuda", repeats=5, **BIG),
+    GPU_1M,
+    replayed("rapids_singlecell", GPU_1M, memory_gb=64),
     Case("gpu_1m_4GB", "cuda", resources=LIMITS, same_bits_as="gpu_1m", **BIG),
     Case("gpu_1m_4_ranks", "cuda", ranks=4, same_bits_as="gpu_1m", **BIG),
     Case("gpu_1m_gzip", "cuda", form="gzip", same_bits_as="gpu_1m", **BIG),
@@ -235,14 +279,15 @@ CASES = [
         memory_gb=100,
         disk_gb=25,
     ),
-    *(Case(f"gpu_1m_{name}", "cuda", **BIG | job) for name, job in JOBS.items()),
-    *(
-        replace(Case(f"cpu_100k_{name}", "cpu", SMALL, cores=2, **job), disk_gb=8)
-        for name, job in JOBS.items()
-    ),
+    *GPU_JOBS.values(),
+    *(replayed("rapids_singlecell", GPU_JOBS[job], memory_gb=64) for job in PEERS_JOBS),
+    *CPU_JOBS.values(),
+    *(replayed("scanpy", CPU_JOBS[job], memory_gb=20) for job in PEERS_JOBS),
     Case("cpu_100k_3000_shards", "cpu", SMALL, form="shards3000", disk_gb=8),
     *side_by_side("100k", "pca", cells=SMALL, cores=2),
     *side_by_side("100k", "map", cells=SMALL, cores=2),
     *side_by_side("1m", "pca", **BIG),
     *side_by_side("1m", "map", **BIG),
+    *tenfold("cpu", SMALL, disk_gb=12),
+    *tenfold("cuda", LARGE, memory_gb=48, disk_gb=45),
 ]

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ import pyarrow.parquet as pq
 # As in Tahoe-100M.
 CELLS_IN_A_PARQUET_FILE, CELLS_IN_A_ROW_GROUP, FIRST_TOKEN = 28_000, 1000, 3
 CELLS_IN_A_SAMPLE, CONTROL_SHARE = 2000, 0.05
+CELLS_AT_ONCE = 1 << 18
+COMPONENTS = ("components", "repeated")
 
 
 class Shape(NamedTuple):
@@ -85,8 +87,8 @@ def _names(prefix: str, numbers: range) -> Any:
     return np.array([f"{prefix}{number}" for number in numbers], h5py.string_dtype())
 
 
-def _write_components(cells: int, target: Path) -> None:
-    """An h5ad without a matrix, whose X_pca has 24 clouds of distinct cells."""
+def _write_components(cells: int, target: Path, repeated: bool) -> None:
+    """An h5ad without a matrix, whose X_pca has 24 clouds. Every other cell may be `repeated`."""
     random = np.random.default_rng(0)
     spread = np.geomspace(3, 0.5, 50, dtype="f4")
     centres = 3 * spread * random.standard_normal((24, len(spread)), "f4")
@@ -97,11 +99,19 @@ def _write_components(cells: int, target: Path) -> None:
             group.attrs.update({**_encoding("dataframe"), "_index": "_index", "column-order": []})
             group.create_dataset("_index", (rows,), "S12")
         points = file.create_dataset("obsm/X_pca", (cells, len(spread)), "f4")
-        for first in range(0, cells, 1 << 20):
-            last = min(cells, first + (1 << 20))
-            noise = random.standard_normal((last - first, len(spread)), "f4")
-            points[first:last] = random.choice(centres, last - first) + spread * noise
-            file["obs/_index"][first:last] = np.arange(first, last).astype("S12")
+
+        def draw(first: int) -> None:
+            rows = slice(first, min(cells, first + CELLS_AT_ONCE))
+            own = np.random.default_rng([1, first])
+            noise = own.standard_normal((rows.stop - first, len(spread)), "f4")
+            drawn = own.choice(centres, len(noise)) + spread * noise
+            if repeated:
+                drawn[::2] = centres[0]
+            points[rows] = drawn
+            file["obs/_index"][rows] = np.arange(first, rows.stop).astype("S12")
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(draw, range(0, cells, CELLS_AT_ONCE)))
 
 
 class Inputs:
@@ -111,7 +121,7 @@ class Inputs:
         self.folder, self.program, self.generator = folder, program, generator
 
     def path(self, shape: Shape, form: str) -> Path:
-        suffix = ".h5ad" if form in ("plain", "gzip", "components") else ""
+        suffix = ".h5ad" if form in ("plain", "gzip", *COMPONENTS) else ""
         return self.folder / f"{shape.cells}x{shape.genes}-{form}{suffix}"
 
     def _simulate(self, shape: Shape, target: Path, *options: str) -> None:
@@ -127,8 +137,8 @@ class Inputs:
             _write_parquet(self.make(shape, "plain", forms_to_come), target)
         elif form.startswith("shards"):
             self._simulate(shape, target, "--shards", form.removeprefix("shards"))
-        elif form == "components":
-            _write_components(shape.cells, target)
+        elif form in COMPONENTS:
+            _write_components(shape.cells, target, repeated=form == "repeated")
         elif self.generator is None:
             self._simulate(shape, target, "--compression", "gzip" if form == "gzip" else "none")
         else:  # one call draws the cells for both forms

@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 
@@ -40,6 +42,24 @@ def timed(command: Sequence[str | Path], cores: int | None = None) -> Timing:
         raise RuntimeError(f"{command} ended with status {done.returncode}:\n{done.stderr}")
     seconds, peak_kib = map(float, done.stdout.split())
     return Timing(seconds, peak_kib * 1024 / 1e9, done.stderr)
+
+
+def bare_write(folder: Path, sizes: list[int], sync: bool) -> float:
+    """The seconds that files of these sizes take to write, with a thread for each."""
+    piece = memoryview(os.urandom(1 << 21))
+
+    def write(file: IO[bytes], size: int) -> None:
+        os.posix_fallocate(file.fileno(), 0, size)
+        for offset in range(0, size, len(piece)):
+            file.write(piece[: size - offset])
+        if sync:
+            os.fsync(file.fileno())
+
+    with ExitStack() as stack, ThreadPoolExecutor(len(sizes)) as pool:
+        files = [stack.enter_context(tempfile.TemporaryFile(buffering=0, dir=folder)) for _ in sizes]
+        start = time.perf_counter()
+        list(pool.map(write, files, sizes))
+        return time.perf_counter() - start
 
 
 def _ask_gpu(field: str) -> list[str]:

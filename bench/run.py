@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ import h5py
 import yaml
 from cases import CASES, SCORED_GENES, Case
 from inputs import Inputs, Shape
-from measure import Timing, digest, hardware, timed, watching_gpu_memory
+from measure import Timing, bare_write, digest, hardware, timed, watching_gpu_memory
 
 HERE = Path(__file__).resolve().parent
 # What uns/scpipe/seconds holds beside the stages' own work.
 NOT_COMPUTE = ("start", "load", "output")
+ON_GPU = ("cuda", "rapids_singlecell")
 
 
 def mpirun(ranks: int) -> list[str]:
@@ -44,7 +46,7 @@ class Benchmark:
     def obstacle(self, case: Case) -> str | None:
         machine = self.report["hardware"]
         ours = sum(path.lstat().st_size for path in self.folder.rglob("*"))
-        if case.backend == "cuda" and not machine["gpu"]:
+        if case.backend in ON_GPU and not machine["gpu"]:
             return "there is no GPU"
         if case.script and not importlib.util.find_spec(case.backend):
             return f"{case.backend} is not installed"
@@ -61,8 +63,10 @@ class Benchmark:
         source = self.inputs.setting(self.shape(case), case.form, case.links)
         if case.script:
             name, *arguments = case.script
-            script = self.options.peer if name == "scanpy_workload.py" else HERE / name
-            return [sys.executable, script, case.backend, source["paths"], self.output, *arguments]
+            files = [case.backend, source["paths"], self.output]
+            if case.name == "scanpy_100k" and self.options.peer:
+                return [sys.executable, self.options.peer, *files]
+            return [sys.executable, HERE / name, *files, *arguments]
         if case.added_to:
             with h5py.File(self.inputs.path(self.shape(case), "plain")) as file:
                 names = file["var/_index"].asstr()[SCORED_GENES]
@@ -100,7 +104,7 @@ class Benchmark:
         command = self.command(case)
         figures: dict[str, Any] = {"cells": self.shape(case).cells * case.links}
         # Watching the GPU's memory could disturb a short run, so that gets a run of its own.
-        watch = watching_gpu_memory(figures) if case.backend == "cuda" else nullcontext()
+        watch = watching_gpu_memory(figures) if case.backend in ON_GPU else nullcontext()
         with watch:
             runs = [self.once(case, command)]
         if case.backend == "cuda" and case.repeats > 1:
@@ -126,13 +130,24 @@ class Benchmark:
         if case.beside in self.report["cases"]:
             own = self.report["cases"][case.beside]["median_seconds"]
             figures["times_as_long"] = round(figures["median_seconds"] / own, 2)
+        if case.tenth in self.report["cases"]:
+            before = self.report["cases"][case.tenth]
+            figures["growth"] = {
+                key: round(figures[key] / before[key], 1)
+                for key in ("median_seconds", "peak_host_gb", "peak_gpu_gb")
+                if before.get(key)
+            }
         if compared:
             figures["digest"] = digest(self.output)
         if case.same_bits_as in self.report["cases"]:
             figures["same_bits"] = (
                 figures["digest"] == self.report["cases"][case.same_bits_as]["digest"]
             )
+        sizes = [path.stat().st_size for path in self.outputs()]
         self.remove_outputs()
+        if case.against_disk:
+            bare = bare_write(self.folder, sizes, case.output.get("sync", False))
+            figures["bare_write_seconds"] = round(bare, 3)
         return figures
 
     def bare_rates(self, case: Case) -> dict[str, Any]:
@@ -175,6 +190,8 @@ class Benchmark:
                 "median_seconds",
                 "added_seconds",
                 "times_as_long",
+                "bare_write_seconds",
+                "growth",
                 "compute_seconds",
                 "peak_host_gb",
                 "peak_gpu_gb",
@@ -207,9 +224,8 @@ def main() -> int:
         type=Path,
         help="a script with --cells, --genes, --plain and --gzip, in place of scpipe simulate",
     )
-    parser.add_argument(
-        "--peer", type=Path, default=HERE / "scanpy_workload.py", help="scanpy's side"
-    )
+    parser.add_argument("--peer", type=Path, help="another script for scanpy_100k")
+    parser.add_argument("--repeats", type=int, help="runs of each case, in place of its own number")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every number of cells")
     parser.add_argument("--program", type=Path, default=os.environ.get("SCPIPE", build / "scpipe"))
     options = parser.parse_args()
@@ -218,7 +234,9 @@ def main() -> int:
         if not fnmatch.filter(names, pattern):
             parser.error(f"no case matches {pattern}; choose from {', '.join(names)}")
     wanted = [
-        case for case in CASES if any(fnmatch.fnmatch(case.name, each) for each in options.cases)
+        replace(case, repeats=options.repeats or case.repeats)
+        for case in CASES
+        if any(fnmatch.fnmatch(case.name, each) for each in options.cases)
     ]
 
     with nullcontext(options.folder) if options.folder else tempfile.TemporaryDirectory() as folder:

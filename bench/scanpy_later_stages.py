@@ -14,8 +14,8 @@ import anndata
 import h5py
 import harmonypy
 import scanpy as sc
-from cases import SCORED_GENES
-from scanpy_workload import cluster, normalised, variable_genes
+from cases import PREPARE, REDUCE, SCORED_GENES, STANDARD
+from scverse_workload import Replay
 
 WARM_UP_CELLS = 5000  # enough for sc.pp.neighbors to choose as it does for many
 
@@ -29,7 +29,7 @@ def time_all(counts: Any) -> dict[str, float]:
         seconds[name] = time.perf_counter() - start
 
     scored = list(counts.var_names[SCORED_GENES])
-    logged = normalised(counts, keep_counts=True)
+    logged = Replay("scanpy", counts).run(PREPARE, keep_counts=True)
     timed(
         "pearson_residuals",
         sc.experimental.pp.highly_variable_genes,
@@ -40,8 +40,8 @@ def time_all(counts: Any) -> dict[str, float]:
     timed("aggregate", sc.get.aggregate, logged, ["cell_type", "batch"], "sum", layer="counts")
     del logged.layers["counts"]
     timed("score_genes", sc.tl.score_genes, logged, scored)
-    chosen = variable_genes(logged.copy())
-    reduced = cluster(chosen)
+    chosen = Replay("scanpy", logged.copy()).run([STANDARD[len(PREPARE)]])
+    reduced = Replay("scanpy", chosen.copy()).run(REDUCE)
     timed("regress_out", sc.pp.regress_out, chosen, ["total_counts", "pct_counts_mt"])
     logged.obs["kmeans"] = reduced.obs["kmeans"]
     timed("t-test", sc.tl.rank_genes_groups, logged, "kmeans", method="t-test")

@@ -34,3 +34,15 @@ def test_the_labs_jobs_run_on_the_benchmarks_own_input(tmp_path):
     for job, last_stage in jobs.items():
         figures = report["cases"][f"cpu_100k_{job}"]
         assert last_stage in figures["stage_seconds"] and figures["output_gb"] > 0
+    assert report["cases"]["cpu_100k_readme_16_files"]["bare_write_seconds"] > 0
+
+
+def test_scanpy_runs_the_same_stages_and_sizes_are_compared(tmp_path):
+    report = benchmark(tmp_path, ["cpu_100k_screen", "scanpy_100k_screen", "cpu_tenfold_repeats*"])
+    peer, own = (report["cases"][f"{who}_100k_screen"] for who in ("scanpy", "cpu"))
+    assert peer["times_as_long"] == round(peer["median_seconds"] / own["median_seconds"], 2)
+    assert peer["output_gb"] > 0
+    assert report["cases"]["cpu_tenfold_repeats"]["growth"].keys() == {
+        "median_seconds",
+        "peak_host_gb",
+    }
