@@ -24,6 +24,7 @@ struct Moves {
   uint64_t* ranks;  // the gain as a float, then the node
   uint8_t* accepted;
   int64_t* marks;  // for the next sweep
+  int64_t* made;   // counts the moves
 };
 
 // A team for each node of the turn.
@@ -118,6 +119,9 @@ struct JudgeMove {
 };
 
 struct MakeMove {
+  // A sample serves, and keeps the threads from queueing at the counter.
+  static constexpr int64_t kCountedEvery = 16;
+
   Moves moves;
   Turn turn;
 
@@ -133,6 +137,7 @@ struct MakeMove {
     store_alike(moves.top_ranks + to, 0);
     if (moves.accepted[node] == 0) return;
     moves.community[node] = to;
+    if (task % kCountedEvery == 0) atomic::add(moves.made, kCountedEvery);
     atomic::add(moves.totals + from, -moves.graph.strengths[node]);
     atomic::add(moves.totals + to, moves.graph.strengths[node]);
   }

@@ -20,6 +20,11 @@ constexpr size_t kHubDegrees = 64;
 // What these leave undone falls to the next level.
 constexpr int kMostMoveSweeps = 256;
 constexpr int kMostMergeSweeps = 4;
+// Copies of a cell all want the same move, and block each other. It is a jam once fewer than one in
+// this many of a long queue get through. They then come in more turns, up to a limit.
+constexpr size_t kJam = 64;
+constexpr size_t kLongQueue = 64 * kJam;
+constexpr uint32_t kMostTurnsInAJam = 128;
 // Without a number of iterations, it stops when this many in a row have gained less than so much.
 constexpr int kPatience = 2;
 constexpr double kLeastGain = 1e-4;
@@ -56,10 +61,10 @@ class Search {
     while (true) {
       const size_t nodes = level->nodes();
       const auto totals = add_by_label(grid_, community, 2 * nodes, level->strengths.data());
-      move_nodes(*level, community, totals);
+      const bool is_jammed = move_nodes(*level, community, totals);
       Labels part = refine(*level, community, totals);
       size_t parts = renumber(grid_, part, nodes);
-      const bool is_last = parts == nodes;
+      const bool is_last = parts == nodes || (is_jammed && (nodes - parts) * kJam < nodes);
       if (is_last) {
         // Each node stands for connected cells, so this makes every community connected.
         part = connected_parts(grid_, *level, community.data());
@@ -79,36 +84,46 @@ class Search {
 
  private:
   // Gives every node a turn, and then those that were marked meanwhile, until there are none.
+  // `made`, if given, counts what the turns carry out. Returns whether it ended in a jam.
   template <typename TakeTurn>
-  void sweep(const Graph& level, int most_sweeps, TakeTurn take_turn) {
+  bool sweep(const Graph& level, int most_sweeps, int64_t* made, TakeTurn take_turn) {
     const size_t nodes = level.nodes();
     size_t queued = nodes;
     const Labels all = own_labels(grid_, nodes);
     const int32_t* queue = all.data();
     const auto most_edges =
         static_cast<int64_t>(std::max(kLeastHubEdges, kHubDegrees * level.edges() / nodes));
+    uint32_t least_turns = 2;
     for (int done = 0; done < most_sweeps && queued > 0; ++done) {
       grid_.fill(marks_.data(), nodes + 1);
       // Enough that few neighbours act at once.
       const size_t crowding = queued * (level.edges() / nodes) / nodes;
-      const auto turns =
-          static_cast<uint32_t>(std::bit_ceil(std::clamp<size_t>(crowding, 2, kMostTurns)));
+      const auto turns = std::max(
+          least_turns, static_cast<uint32_t>(std::bit_ceil(std::min(crowding, kMostTurns))));
       const uint64_t key = random_bits(key_, sweeps_++);
+      const bool may_jam = made != nullptr && queued >= kLongQueue;
+      if (may_jam) grid_.fill(made, 1);
       for (uint32_t turn = 0; turn < turns; ++turn) {
         take_turn(Turn{queue, queued, key, turns, turn, most_edges},
                   divide_up<size_t>(queued, turns));
       }
       queued = grid_.call(ExclusiveSum{marks_.data(), nodes + 1});
+      if (may_jam && grid_.read(made) * kJam < queued) {
+        if (turns >= kMostTurnsInAJam) return true;
+        least_turns = std::min(4 * turns, kMostTurnsInAJam);
+      }
       if (queued > 0) grid_.run(nodes, ListMarked{marks_.data(), queue_.data()}, 1 << 16);
       queue = queue_.data();
     }
+    return false;
   }
 
-  void move_nodes(const Graph& level, const Labels& community,
+  bool move_nodes(const Graph& level, const Labels& community,
                   const BackendArray<int64_t>& totals) {
     const auto traffic = grid_.filled<int64_t>(totals.size());
     const auto top_ranks = grid_.filled<uint64_t>(totals.size());
     const auto ranks = grid_.array<uint64_t>(level.nodes());
+    const auto made = grid_.filled<int64_t>(1);
     const Moves moves{.graph = level.view(),
                       .nodes = static_cast<int32_t>(level.nodes()),
                       .penalty = penalty_,
@@ -119,9 +134,10 @@ class Search {
                       .proposals = proposals_.data(),
                       .ranks = ranks.data(),
                       .accepted = accepted_.data(),
-                      .marks = marks_.data()};
+                      .marks = marks_.data(),
+                      .made = made.data()};
     const size_t degree = level.edges() / level.nodes();
-    sweep(level, kMostMoveSweeps, [&](const Turn& turn, size_t tasks) {
+    return sweep(level, kMostMoveSweeps, made.data(), [&](const Turn& turn, size_t tasks) {
       run_teams(grid_, tasks, degree, ProposeMove{moves, tables_.space(), turn});
       run_teams(grid_, tasks, degree, JudgeMove{moves, turn});
       grid_.run(tasks, MakeMove{moves, turn});
@@ -145,7 +161,7 @@ class Search {
                         .marks = marks_.data()};
     run_teams(grid_, level, StartAlone{merges});
     const size_t degree = level.edges() / level.nodes();
-    sweep(level, kMostMergeSweeps, [&](const Turn& turn, size_t tasks) {
+    sweep(level, kMostMergeSweeps, nullptr, [&](const Turn& turn, size_t tasks) {
       run_teams(grid_, tasks, degree, ProposeMerge{merges, tables_.space(), turn});
       run_teams(grid_, tasks, degree, JudgeMerge{merges, turn});
       grid_.run(tasks, MakeMerge{merges, turn});
