@@ -24,8 +24,9 @@ bool is_hdf5(const File& file) {
   return false;
 }
 
-std::unique_ptr<Shard> open_hdf5(const std::filesystem::path& path, const ReadOptions& options) {
-  const tree::NodePtr root = hdf5::Node::open_file(path);
+std::unique_ptr<Shard> open_hdf5(const std::filesystem::path& path, const ReadOptions& options,
+                                 tree::NodePtr& root) {
+  root = hdf5::Node::open_file(path);
   if (is_h5ad(*root)) return open_h5ad(*root, options);
   if (auto shard = tenx::open_h5(*root, options)) return shard;
   constexpr size_t kMostListed = 8;
@@ -47,7 +48,7 @@ std::unique_ptr<Shard> open_folder(const std::filesystem::path& path, const Read
 }
 
 std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
-                                       const ReadOptions& options) {
+                                       const ReadOptions& options, tree::NodePtr& root) {
   if (const auto held = options.in_memory.find(path); held != options.in_memory.end()) {
     return tree::needing(path, [&] { return open_h5ad(*held->second, options); });
   }
@@ -59,7 +60,7 @@ std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
   const File file = File::open_to_read(path);
   if (file.size() == 0) throw UserError("{} is empty; copy or download it again", path.string());
   if (file.has_at(0, "PAR1")) return open_parquet(path, options);
-  if (is_hdf5(file)) return tree::needing(path, [&] { return open_hdf5(path, options); });
+  if (is_hdf5(file)) return tree::needing(path, [&] { return open_hdf5(path, options, root); });
   if (tenx::is_mtx(path)) return tenx::open_mtx(path, options);
   if (file.has_at(0, "\x1f\x8b")) {
     throw UserError("{} is gzipped, and is no mtx file; unpack it first", path.string());
@@ -92,8 +93,12 @@ Element Shard::other_element(const std::string& key) {
   return {var()};
 }
 
-std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options) {
-  return with_features_apart(open_by_content(path, options));
+std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options,
+                                  std::shared_ptr<const void>* open) {
+  tree::NodePtr root;
+  std::unique_ptr<Shard> shard = with_features_apart(open_by_content(path, options, root));
+  if (open != nullptr) *open = shard->keep_open();
+  return shard;
 }
 
 }  // namespace scpipe

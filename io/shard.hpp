@@ -139,8 +139,10 @@ class UnsupportedElement : public std::runtime_error {
 };
 
 // Tells the format by content, and reads little more than the header. Features that are no genes
-// come as obsm/KIND, with their table in uns/KIND/var.
-std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options);
+// come as obsm/KIND, with their table in uns/KIND/var. `open` gets what keep_open() would give,
+// without the file being opened a second time.
+std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadOptions& options,
+                                  std::shared_ptr<const void>* open = nullptr);
 
 // Whether a shard's key is that of a matrix of cells by genes.
 inline bool is_matrix_key(std::string_view key) {

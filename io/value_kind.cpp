@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -15,6 +16,16 @@ using Cells = std::vector<Cell>;
 
 bool is_whole(double value) {
   return value == std::floor(value);
+}
+
+// The usual case, in a loop without branches.
+bool are_small_counts(Cell cell) {
+  constexpr double kRounding = 0x1p52;  // adding it drops the fraction
+  uint64_t others = 0;
+  for (const double value : cell) {
+    others |= std::bit_cast<uint64_t>(value + kRounding - kRounding - std::abs(value));
+  }
+  return others == 0;
 }
 
 constexpr double kSquareRoot = -1;
@@ -202,6 +213,10 @@ Judgement judge_values(CellValues cells, double stated_log_of_base) {
   Cells fractional, whole;
   for (const std::vector<double>& cell : cells) {
     if (cell.empty()) continue;
+    if (are_small_counts(cell)) {
+      whole.emplace_back(cell);
+      continue;
+    }
     if (std::ranges::min(cell) < 0) return {.kind = ValueKind::centred};
     (std::ranges::all_of(cell, is_whole) ? whole : fractional).emplace_back(cell);
   }

@@ -15,14 +15,17 @@ namespace {
 constexpr int64_t kFewestCells = 32;
 constexpr int64_t kPlaces = 4;
 
-void add(double value, std::vector<double>& cell) {
-  if (value != 0 && std::isfinite(value)) cell.push_back(value);
+bool says_nothing(double value) {
+  return value == 0 || !std::isfinite(value);
 }
 
-void add(TypedSpan values, std::vector<double>& cell) {
+std::vector<double> cell_of(TypedSpan values) {
+  std::vector<double> cell;
   with_type(values.type, [&](auto zero) {
-    for (const auto value : values.as<decltype(zero)>()) add(static_cast<double>(value), cell);
+    cell.assign(values.as<decltype(zero)>().begin(), values.as<decltype(zero)>().end());
   });
+  std::erase_if(cell, [](double value) { return says_nothing(value); });
+  return cell;
 }
 
 CellValues read_cells(MatrixSource& source, const std::vector<Range>& runs) {
@@ -30,7 +33,7 @@ CellValues read_cells(MatrixSource& source, const std::vector<Range>& runs) {
   const std::unique_ptr<RowReader> reader = source.reader();
   BlockBuilder builder;
   const BlockBuilder::Bypass take = [&](int64_t /*row*/, const TypedSpan* /*genes*/,
-                                        TypedSpan values) { add(values, cells.emplace_back()); };
+                                        TypedSpan values) { cells.push_back(cell_of(values)); };
   for (const Range run : runs) {
     builder.begin({.rows = run.size(),
                    .source_genes = source.columns(),
@@ -73,7 +76,8 @@ class CellScan {
     const std::lock_guard lock(mutex_);
     const int64_t stride = std::max<int64_t>(2 * matrix_.rows / wanted_, 1);
     for (const auto& [row, gene, value] : entries) {
-      if (2 * int64_t{row} < wanted_ || row % stride == 0) add(value, cells_[row]);
+      const bool is_sampled = 2 * int64_t{row} < wanted_ || row % stride == 0;
+      if (is_sampled && !says_nothing(value)) cells_[row].push_back(value);
       has_fraction_ = has_fraction_ || value != std::floor(value);
       is_by_cells_ = is_by_cells_ && row >= last_row_;
       last_row_ = row;
@@ -111,8 +115,8 @@ CellValues fractional_cells(const Block& block) {
   CellValues cells;
   const TypedSpan values{block.values, block.entries, block.value_type};
   for (uint32_t row = 0; row < block.rows && std::ssize(cells) < kFewestCells; ++row) {
-    std::vector<double> cell;
-    add(values.slice(block.offsets[row], block.offsets[row + 1] - block.offsets[row]), cell);
+    std::vector<double> cell =
+        cell_of(values.slice(block.offsets[row], block.offsets[row + 1] - block.offsets[row]));
     if (std::ranges::any_of(cell, [](double value) { return value != std::floor(value); }))
       cells.push_back(std::move(cell));
   }

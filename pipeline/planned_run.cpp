@@ -61,7 +61,7 @@ void PlannedRun::open_input(int threads) {
   log::debug("input: {} values in {}", with_commas(input->total_entries()),
              plural(input->total_blocks(), "block"));
   if (const Source& chosen = input->sources().all[0];
-      !chosen.content.is_whole && input->sources().disagreement.empty()) {
+      input->has_matrix() && !chosen.content.is_whole && input->sources().disagreement.empty()) {
     log::info("input: {}", chosen.example);
   }
   passed.emplace(config, *input, obs, var, ranks);

@@ -1,6 +1,7 @@
 #include "io/hdf5/heap_reader.hpp"
 
 #include <array>
+#include <bit>
 #include <cstring>
 
 namespace scpipe::hdf5 {
@@ -12,23 +13,60 @@ constexpr size_t kHeaderBytes = 16;
 constexpr size_t kSizeOffset = 8;
 // HDF5 fills up to 16 collections at a time, so neighbouring strings come from a few.
 constexpr size_t kMostHeld = 32;
+// Most names are shorter, and are copied as so many bytes without a branch on their length.
+constexpr size_t kShortText = 32;
 
-uint64_t little_endian(const std::byte* bytes, size_t width) {
+[[gnu::always_inline]] inline uint64_t little_endian(const std::byte* bytes, size_t width) {
   uint64_t number = 0;
+  if (std::endian::native == std::endian::little && (width == 8 || width == 4)) {
+    width == 8 ? std::memcpy(&number, bytes, 8) : std::memcpy(&number, bytes, 4);
+    return number;
+  }
   for (size_t i = 0; i < width; ++i) number |= static_cast<uint64_t>(bytes[i]) << (8 * i);
   return number;
 }
 
 }  // namespace
 
-std::string_view HeapReader::text(const std::byte* reference) {
+[[gnu::always_inline]] inline std::string_view HeapReader::find(const std::byte* reference) {
   const uint64_t length = little_endian(reference, 4);
   const uint64_t address = little_endian(reference + 4, input_.address_bytes);
   const uint64_t number = little_endian(reference + 4 + input_.address_bytes, 4);
   if (address == 0 || length == 0) return {};
   if (address != address_) turn_to(address);
-  if (number >= current_->objects.size() || current_->objects[number].size() < length) fail();
-  return current_->objects[number].substr(0, length);
+  const char* text = number < current_->objects.size() ? current_->objects[number] : nullptr;
+  if (text == nullptr) fail();
+  const auto* size = reinterpret_cast<const std::byte*>(text) - kHeaderBytes + kSizeOffset;
+  if (little_endian(size, input_.length_bytes) < length) fail();
+  return {text, length};
+}
+
+std::string_view HeapReader::text(const std::byte* reference) {
+  return find(reference);
+}
+
+void HeapReader::append(std::span<const std::byte> references, size_t most_characters,
+                        std::string& characters, std::vector<uint64_t>& ends) {
+  const size_t width = 8 + input_.address_bytes;
+  const size_t count = references.size() / width;
+  size_t end = characters.size();
+  size_t total = end;
+  for (size_t i = 0; i < count; ++i) total += little_endian(&references[i * width], 4);
+  if (total > most_characters) owner_.damaged("claims far more text than the file holds");
+  characters.resize(total + kShortText);
+  ends.resize(ends.size() + count);
+  char* to = characters.data();
+  uint64_t* next_end = ends.data() + ends.size() - count;
+  for (size_t i = 0; i < count; ++i) {
+    const std::string_view text = find(&references[i * width]);
+    if (text.size() > kShortText) {
+      std::memcpy(to + end, text.data(), text.size());
+    } else if (!text.empty()) {
+      std::memcpy(to + end, text.data(), kShortText);
+    }
+    next_end[i] = end += text.size();
+  }
+  characters.resize(end);
 }
 
 void HeapReader::turn_to(uint64_t address) {
@@ -49,7 +87,8 @@ HeapReader::Collection HeapReader::read_collection(uint64_t address) {
   const uint64_t size = little_endian(&header[kSizeOffset], input_.length_bytes);
   if (std::memcmp(header.data(), "GCOL\1", 5) != 0 || size > room - address) fail();
 
-  Collection collection{Buffer(host_memory(), size), {}};
+  Collection collection{Buffer(host_memory(), size + kShortText), {}};
+  collection.objects.resize(std::min<size_t>(size / (kHeaderBytes + 8), UINT16_MAX) + 1);
   const std::byte* bytes = collection.bytes.data();
   input_.bytes.read(start, {collection.bytes.data(), size});
   for (size_t at = kHeaderBytes; at + kHeaderBytes <= size;) {
@@ -58,8 +97,8 @@ HeapReader::Collection HeapReader::read_collection(uint64_t address) {
     at += kHeaderBytes;
     if (number == 0) break;
     if (length > size - at) fail();
-    if (number >= collection.objects.size()) collection.objects.resize(2 * number);
-    collection.objects[number] = {collection.bytes.as<char>() + at, length};
+    if (number >= collection.objects.size()) collection.objects.resize(number + 1);
+    collection.objects[number] = collection.bytes.as<char>() + at;
     at += divide_up<size_t>(length, 8) * 8;
   }
   return collection;

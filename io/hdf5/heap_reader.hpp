@@ -17,13 +17,17 @@ class HeapReader {
 
   // A reference is a length, a collection's address and a number in it. Valid until the next call.
   std::string_view text(const std::byte* reference);
+  // Adds the strings of these references. It is damage if that makes more than `most_characters`.
+  void append(std::span<const std::byte> references, size_t most_characters,
+              std::string& characters, std::vector<uint64_t>& ends);
 
  private:
   struct Collection {
     Buffer bytes;
-    std::vector<std::string_view> objects;
+    std::vector<const char*> objects;  // null where there is none
   };
 
+  std::string_view find(const std::byte* reference);
   void turn_to(uint64_t address);
   Collection read_collection(uint64_t address);
   [[noreturn]] void fail() const;

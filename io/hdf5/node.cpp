@@ -15,6 +15,8 @@ using Dimensions = std::array<hsize_t, H5S_MAX_RANK>;
 constexpr std::string_view kSelfContained =
     "which scpipe doesn't follow; save the file again with its data inside";
 
+constexpr size_t kMostRemembered = 256;
+
 std::vector<int64_t> as_shape(const Dimensions& dimensions, int rank) {
   return {dimensions.begin(), dimensions.begin() + rank};
 }
@@ -88,12 +90,13 @@ tree::NodePtr Node::open_file(const std::filesystem::path& path) {
 }
 
 tree::Opener Node::opener() const {
-  return [name = path(), last = std::make_shared<std::weak_ptr<const tree::Node>>()] {
-    const auto guard = lock();
-    tree::NodePtr root = last->lock();
-    if (!root) *last = root = open_file(name);
-    return root;
-  };
+  return
+      [name = path(), last = std::make_shared<std::weak_ptr<const tree::Node>>(weak_from_this())] {
+        const auto guard = lock();
+        tree::NodePtr root = last->lock();
+        if (!root) *last = root = open_file(name);
+        return root;
+      };
 }
 
 std::vector<std::string> Node::names() const {
@@ -118,16 +121,33 @@ bool Node::has(const std::string& name) const {
   if (is_records())
     return !is_field() && H5Tget_member_index(stored_type().memory, name.c_str()) >= 0;
   if (!is_group() || name.empty() || name == "." || name.find('/') != name.npos) return false;
-  return checked(H5Lexists(id(), name.c_str(), H5P_DEFAULT), "list /" + key_) > 0;
+  std::string key = key_of(name);
+  if (const auto known = file_->links.find(key); known != file_->links.end()) return known->second;
+  const bool exists = checked(H5Lexists(id(), name.c_str(), H5P_DEFAULT), "list /" + key_) > 0;
+  if (file_->links.size() < kMostRemembered) file_->links.emplace(std::move(key), exists);
+  return exists;
 }
 
 tree::NodePtr Node::member(const std::string& name) const {
   const auto guard = lock();
   if (!has(name)) return nullptr;
   if (is_records()) return field(name);
+  const auto known = file_->members.find(key_of(name));
+  const bool is_new = known == file_->members.end();
+  const auto node = std::make_shared<Node>(is_new ? open_member(name) : *known->second);
+  // An open dataset holds on to the chunks that HDF5 has decoded.
+  if (is_new && node->chunk_shape_.empty() && file_->members.size() < kMostRemembered) {
+    node->file_ = nullptr;
+    file_->members.emplace(node->key_, std::make_shared<Node>(*node));
+  }
+  node->file_ = file_;
+  return node;
+}
+
+Node Node::open_member(const std::string& name) const {
   Node node;
   node.file_ = file_;
-  node.key_ = key_.empty() ? name : key_ + "/" + name;
+  node.key_ = key_of(name);
   const std::string doing = "open " + node.key_;
 
   // Called for external links, also for those that a soft link leads to.
@@ -158,7 +178,7 @@ tree::NodePtr Node::member(const std::string& name) const {
   } else if (kind != H5I_GROUP) {
     throw UnsupportedElement(node.key_ + " is neither a group nor a dataset");
   }
-  return std::make_shared<Node>(std::move(node));
+  return node;
 }
 
 void Node::describe_dataset() {
@@ -257,19 +277,25 @@ bool Node::has_attribute(const char* name) const {
 }
 
 std::vector<std::string> Node::texts(const char* attribute) const {
-  const auto guard = lock();
+  auto guard = lock();
+  std::string key = key_ + '\0' + attribute;
+  if (const auto known = file_->texts.find(key); known != file_->texts.end()) return known->second;
   const Attribute stored(*this, attribute);
-  std::vector<std::string> texts;
-  if (stored.count == 0 || !stored.type.is_text()) return texts;
   const size_t width = stored.type.size;
-  Buffer values(host_memory(), stored.count * width);
-  checked(H5Aread(stored.handle, stored.type.memory, values.data()), stored.doing);
+  Buffer values(host_memory(), stored.type.is_text() ? stored.count * width : 0);
+  if (values.size() > 0)
+    checked(H5Aread(stored.handle, stored.type.memory, values.data()), stored.doing);
+  guard.unlock();
+
+  std::vector<std::string> texts;
   HeapReader heap(*this);
   for (size_t at = 0; at < values.size(); at += width) {
     texts.emplace_back(stored.type.is_in_heap
                            ? heap.text(values.data() + at)
                            : unpadded({values.as<char>() + at, width}, stored.type));
   }
+  guard.lock();
+  if (file_->texts.size() < kMostRemembered) file_->texts.emplace(std::move(key), texts);
   return texts;
 }
 

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "core/file.hpp"
 #include "io/hdf5/filters.hpp"
 #include "io/hdf5/value_type.hpp"
 
 namespace scpipe::hdf5 {
+
+class Node;
 
 // An HDF5 file that is open for reading.
 struct InputFile {
@@ -14,6 +18,12 @@ struct InputFile {
   int64_t size = 0;
   int64_t base = 0;  // the size of the user block, from whose end the file's addresses count
   size_t address_bytes = 8, length_bytes = 8;
+
+  // The first answers, by path. Readers ask much the same again, and with thousands of files the
+  // time is spent in HDF5, under its lock.
+  mutable std::unordered_map<std::string, bool> links;
+  mutable std::unordered_map<std::string, std::shared_ptr<const Node>> members;  // without the file
+  mutable std::unordered_map<std::string, std::vector<std::string>> texts;
 };
 
 // It keeps its file open, and every method takes the lock. Nothing outside the file is ever opened:
@@ -45,6 +55,10 @@ class Node final : public tree::Node {
 
  private:
   tree::NodePtr member(const std::string& name) const override;
+  Node open_member(const std::string& name) const;
+  std::string key_of(const std::string& name) const {
+    return key_.empty() ? name : key_ + "/" + name;
+  }
   tree::NodePtr field(const std::string& name) const;
   void describe_dataset();
   void describe_filters(hid_t creation);

@@ -9,9 +9,8 @@ Strings Node::read_text(Range rows) const {
   const ValueType& type = stored_type();
   if (!type.is_text()) throw UnsupportedElement(key() + " doesn't hold text");
   check_claim();
-  Strings strings;
   const Range columns{0, row_size()};
-  if (rows.empty() || columns.empty()) return strings;
+  if (rows.empty() || columns.empty()) return {};
 
   constexpr int64_t kSliceBytes = 1 << 19;  // 32,768 references to the heap
   const int64_t step =
@@ -21,24 +20,24 @@ Strings Node::read_text(Range rows) const {
   const auto reader = open()->reader();
   HeapReader heap(*this);
   Buffer stored;
+  std::string characters;
+  std::vector<uint64_t> ends;
+  const size_t total = rows.size() * columns.size();
+  ends.reserve(total);
   for (int64_t row = rows.begin; row < rows.end; row += step) {
     const Range slice{row, std::min(rows.end, row + step)};
-    const size_t count = slice.size() * columns.size();
-    reader->read(slice, columns, stored.room_for(count * type.size));
-    for (size_t at = 0; at < count * type.size; at += type.size) {
-      strings.push_back(type.is_in_heap ? heap.text(stored.data() + at)
-                                        : unpadded({stored.as<char>() + at, type.size}, type));
-      if (type.is_in_heap && strings.characters().size() > most_characters) {
-        damaged("claims far more text than the file holds");
-      }
+    const size_t bytes = slice.size() * columns.size() * type.size;
+    reader->read(slice, columns, stored.room_for(bytes));
+    if (type.is_in_heap) heap.append({stored.data(), bytes}, most_characters, characters, ends);
+    for (size_t at = 0; !type.is_in_heap && at < bytes; at += type.size) {
+      characters += unpadded({stored.as<char>() + at, type.size}, type);
+      ends.push_back(characters.size());
     }
     if (row == rows.begin && slice.end < rows.end) {
-      const size_t total = rows.size() * columns.size();
-      strings.reserve(total,
-                      std::min(most_characters, (strings.characters().size() / count + 2) * total));
+      characters.reserve(std::min(most_characters, (characters.size() / ends.size() + 2) * total));
     }
   }
-  return strings;
+  return {std::move(characters), std::move(ends)};
 }
 
 }  // namespace scpipe::hdf5

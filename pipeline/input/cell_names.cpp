@@ -78,7 +78,7 @@ CellNames::~CellNames() {
 
 Strings CellNames::read(const ShardPiece& piece, Range rows) const {
   const WatchedShard& file = *piece.file;
-  Strings stored = file.guarded([&] { return file->cell_names(rows); });
+  Strings stored = file.cell_names(rows);
   if (parts_.empty()) return stored;
   const int64_t first_cell = Slice{&piece, rows}.first_cell();
   Strings names;

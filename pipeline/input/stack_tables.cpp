@@ -134,10 +134,8 @@ Table stack_tables(const std::vector<TableSchema>& shards, const std::vector<Sha
 Table read_obs(const std::vector<ShardSurvey>& shards, const std::vector<ShardPiece>& pieces,
                int threads, Communicator& ranks) {
   std::vector<Table> tables(pieces.size());
-  parallel_for(pieces.size(), threads, [&](size_t i, int) {
-    const WatchedShard& file = *pieces[i].file;
-    tables[i] = file.guarded([&] { return file->obs(pieces[i].rows); });
-  });
+  parallel_for(pieces.size(), threads,
+               [&](size_t i, int) { tables[i] = pieces[i].file->obs(pieces[i].rows); });
   std::vector<TableSchema> schemas;
   schemas.reserve(shards.size());
   for (const ShardSurvey& shard : shards) schemas.push_back({&shard.obs, shard.cells});

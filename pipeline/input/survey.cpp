@@ -29,9 +29,7 @@ struct Report {
 };
 
 // Its `blocks` are still granules.
-Report report_on(const WatchedShard& shard, const InputConfig& config, bool has_peers,
-                 ColumnPool& pool) {
-  const auto open = shard->keep_open();
+Report report_on(WatchedShard& shard, const InputConfig& config, bool has_peers, ColumnPool& pool) {
   Report report;
   Table var = shard->var();
   Record record = Record::of(*shard);
@@ -45,6 +43,7 @@ Report report_on(const WatchedShard& shard, const InputConfig& config, bool has_
   report.gene_names = pool.add(Column::of_text(std::move(var.index)));
   report.var = PooledTable::of(var, pool);
   report.obs = PooledTable::of(shard->obs({}), pool);
+  if (has_peers) shard.read_cells_ahead();
   MatrixSource* matrix = shard.matrix();
   report.survey = {.path = shard.path(),
                    .format = shard->format(),
@@ -79,10 +78,11 @@ std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>&
   };
   const size_t first = first_of(ranks.rank());
   std::vector<Report> reports(first_of(ranks.rank() + 1) - first);
-  std::vector<std::shared_ptr<const WatchedShard>> opened(reports.size());
+  std::vector<std::shared_ptr<WatchedShard>> opened(reports.size());
   ColumnPool pool;
   parallel_for(reports.size(), options.threads, [&](size_t i, int) {
-    opened[i] = std::make_shared<WatchedShard>(paths[first + i], options);
+    std::shared_ptr<const void> open;
+    opened[i] = std::make_shared<WatchedShard>(paths[first + i], options, &open);
     reports[i] =
         opened[i]->guarded([&] { return report_on(*opened[i], config, paths.size() > 1, pool); });
     reports[i].rank = ranks.rank();

@@ -8,12 +8,30 @@
 
 namespace scpipe {
 
-WatchedShard::WatchedShard(const std::filesystem::path& path, const ReadOptions& options)
-    : path_(path), shard_(open_shard(path, options)) {
+WatchedShard::WatchedShard(const std::filesystem::path& path, const ReadOptions& options,
+                           std::shared_ptr<const void>* open)
+    : path_(path), shard_(open_shard(path, options, open)) {
   for (const std::filesystem::path& file : shard_->files()) {
     stamps_.emplace_back(file, stamp_of(file));
   }
   matrix_ = shard_->matrix();
+}
+
+void WatchedShard::read_cells_ahead() {
+  constexpr int64_t kFewCells = 2048;
+  if (shard_->cells() > kFewCells) return;
+  obs_ = shard_->obs({0, shard_->cells()});
+  names_ = shard_->cell_names({0, shard_->cells()});
+}
+
+Table WatchedShard::obs(Range rows) const {
+  if (rows.size() == shard_->cells() && obs_) return *std::exchange(obs_, std::nullopt);
+  return guarded([&] { return shard_->obs(rows); });
+}
+
+Strings WatchedShard::cell_names(Range rows) const {
+  if (rows.size() == shard_->cells() && names_) return *std::exchange(names_, std::nullopt);
+  return guarded([&] { return shard_->cell_names(rows); });
 }
 
 int64_t WatchedShard::bytes() const {

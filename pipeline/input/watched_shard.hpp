@@ -12,7 +12,9 @@ namespace scpipe {
 // An open shard that notices when one of its files is changed, replaced or removed.
 class WatchedShard {
  public:
-  WatchedShard(const std::filesystem::path& path, const ReadOptions& options);
+  // `open` is as for open_shard().
+  WatchedShard(const std::filesystem::path& path, const ReadOptions& options,
+               std::shared_ptr<const void>* open = nullptr);
 
   const std::filesystem::path& path() const { return path_; }
   Shard* operator->() const { return shard_.get(); }
@@ -21,6 +23,11 @@ class WatchedShard {
   MatrixSource* matrix() const { return matrix_.get(); }
   // The total size of its files, which is the same on every host.
   int64_t bytes() const;
+
+  // For a shard of few cells, opening it again would take longer than reading these now.
+  void read_cells_ahead();
+  Table obs(Range rows) const;
+  Strings cell_names(Range rows) const;
 
   // Returns read(), unless a file has changed: that is a UserError, whatever read() made of it.
   template <typename Read>
@@ -48,6 +55,9 @@ class WatchedShard {
   std::unique_ptr<Shard> shard_;
   std::shared_ptr<MatrixSource> matrix_;
   std::vector<std::pair<std::filesystem::path, Stamp>> stamps_;
+  // Until they are asked for, which only one thread does for all rows.
+  mutable std::optional<Table> obs_;
+  mutable std::optional<Strings> names_;
 };
 
 // The rows of one shard that this rank holds.
