@@ -1,15 +1,32 @@
 #include "core/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "core/error.hpp"
 
 namespace scpipe {
+namespace {
+
+constexpr int64_t kMappedPage = 2 << 20;
+
+// Whether it is large, and on a file system that caches huge pages and writes in place.
+bool is_worth_mapping(int descriptor, int64_t size) {
+  struct statfs status {};
+  return size >= 2 * kMappedPage && fstatfs(descriptor, &status) == 0 &&
+         (status.f_type == EXT4_SUPER_MAGIC || status.f_type == XFS_SUPER_MAGIC);
+}
+
+}  // namespace
 
 void fail_to_write(const std::string& shown, int code) {
   const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
@@ -109,6 +126,31 @@ void File::write(int64_t offset, std::span<const std::byte> bytes) const {
     if (count < 0) fail_to_write(shown_, errno);
     offset += count;
     bytes = bytes.subspan(count);
+  }
+}
+
+void File::allocate(int64_t offset, int64_t size) const {
+  // The writes report a full disk.
+  if (is_worth_mapping(descriptor_, size)) fallocate(descriptor_, 0, offset, size);
+}
+
+void File::write_mapped(int64_t offset, std::span<const std::byte> bytes) const {
+  if (!is_worth_mapping(descriptor_, std::ssize(bytes))) return write(offset, bytes);
+  while (!bytes.empty()) {
+    const auto piece =
+        bytes.first(std::min<size_t>(bytes.size(), kMappedPage - offset % kMappedPage));
+    void* page = piece.size() < kMappedPage
+                     ? MAP_FAILED
+                     : mmap(nullptr, kMappedPage, PROT_WRITE, MAP_SHARED, descriptor_, offset);
+    if (page != MAP_FAILED) madvise(page, kMappedPage, MADV_HUGEPAGE);
+    // A fault that the copy met would be a signal, and here is an error code.
+    constexpr int kPopulateToWrite = 23;  // older headers lack MADV_POPULATE_WRITE
+    const bool is_ready = page != MAP_FAILED && madvise(page, kMappedPage, kPopulateToWrite) == 0;
+    if (is_ready) std::memcpy(page, piece.data(), piece.size());
+    if (page != MAP_FAILED) munmap(page, kMappedPage);
+    if (!is_ready) write(offset, piece);
+    offset += std::ssize(piece);
+    bytes = bytes.subspan(piece.size());
   }
 }
 

@@ -33,6 +33,10 @@ class File {
   void read(int64_t offset, std::span<std::byte> bytes) const;
   bool has_at(int64_t offset, std::string_view signature) const;
   void write(int64_t offset, std::span<const std::byte> bytes) const;
+  // These two make large writes to a local disk quicker. One sets room aside. The other is write()
+  // within the file's length, for threads that would otherwise queue for the file's lock.
+  void allocate(int64_t offset, int64_t size) const;
+  void write_mapped(int64_t offset, std::span<const std::byte> bytes) const;
   // Reports the write errors that network file systems hold back until now.
   void close();
 

@@ -158,7 +158,7 @@ void Staging::rename_all() {
 // descriptors.
 void StagedFiles::write(size_t file, int64_t address, std::span<const std::byte> bytes) const {
   File part = File::open_to_write(staged(file), shown(file));
-  part.write(address, bytes);
+  part.write_mapped(address, bytes);
   // The disk then works beside the run, and not after it.
   if (staging_->sync_)
     sync_file_range(part.descriptor(), address, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);

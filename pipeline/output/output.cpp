@@ -35,7 +35,7 @@ std::vector<std::filesystem::path> output_paths(const OutputConfig& config, cons
 // Beside a GPU, plain writing to one file is bound by the file system. More threads would only hold
 // workers, and keep the names waiting for the file.
 int writing_threads(const OutputConfig& config, const Analysis& analysis) {
-  constexpr int kPlainWriteThreads = 6;
+  constexpr int kPlainWriteThreads = 8;
   return analysis.backend.has_device() && !config.gzip && !is_per_shard(config) ? kPlainWriteThreads
                                                                                 : analysis.threads;
 }

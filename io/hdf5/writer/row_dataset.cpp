@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/file.hpp"
 #include "io/hdf5/writer/hdf5_objects.hpp"
 #include "io/hdf5/writer/heap_writer.hpp"
 
@@ -54,7 +55,12 @@ int64_t NumberDataset::row_bytes(size_t file) const {
 }
 
 int64_t NumberDataset::lay_out(hid_t handle, size_t file) {
-  if (!is_deflated(file)) return lay_out_contiguous(handle, node_, types_[file], shape_in(file));
+  if (!is_deflated(file)) {
+    const int64_t address = lay_out_contiguous(handle, node_, types_[file], shape_in(file));
+    File::open_to_write(routes_.staging.staged(file), routes_.staging.shown(file))
+        .allocate(address, rows_.totals[file] * row_bytes(file));
+    return address;
+  }
   lay_out_chunked(handle, node_, types_[file], shape_in(file));
   return 0;
 }
