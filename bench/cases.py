@@ -95,7 +95,7 @@ JOBS: dict[str, dict[str, Any]] = {
     "readme": README | {"output": KEEP},
     "readme_sync": README | {"output": KEEP | {"sync": True}},
     "readme_16_files": README
-    | {"form": "shards16", "output": KEEP | {"path": "output.{shard}.h5ad"}, "disk_gb": 70},
+    | {"form": "shards16", "output": KEEP | {"path": "output.{shard}.h5ad"}, "disk_gb": 60},
 }
 
 
@@ -172,13 +172,19 @@ def tenfold(backend: str, cells: int, **fields: Any) -> list[Case]:
         "cells": (JOBS["whole"] | {"cells": cells // 10}, JOBS["whole"]),
         "shards": ({"form": "shards300"}, {"form": "shards3000"}),
         "samples": (JOBS["samples"] | {"cells": cells // 10}, JOBS["samples"]),
-        "groups": (JOBS["screen_10k"] | {"stages": screen("guide", n_genes=100)}, JOBS["screen_10k"]),
-        "repeats": (graph | {"form": "repeated", "cells": cells // 10}, graph | {"form": "repeated"}),
+        "groups": (
+            JOBS["screen_10k"] | {"stages": screen("guide", n_genes=100)},
+            JOBS["screen_10k"],
+        ),
+        "repeats": (
+            graph | {"form": "repeated", "cells": cells // 10},
+            graph | {"form": "repeated"},
+        ),
     }
     cases = []
     for size, (usual, large) in pairs.items():
         name = f"{'gpu' if backend == 'cuda' else backend}_tenfold_{size}"
-        common = {"backend": backend, "cells": cells, "repeats": 1}
+        common: dict[str, Any] = {"backend": backend, "cells": cells, "repeats": 1}
         cases.append(Case(f"{name}_before", **common | usual | fields))
         cases.append(Case(name, tenth=f"{name}_before", **common | large | fields))
     return cases

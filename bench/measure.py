@@ -56,7 +56,9 @@ def bare_write(folder: Path, sizes: list[int], sync: bool) -> float:
             os.fsync(file.fileno())
 
     with ExitStack() as stack, ThreadPoolExecutor(len(sizes)) as pool:
-        files = [stack.enter_context(tempfile.TemporaryFile(buffering=0, dir=folder)) for _ in sizes]
+        files = [
+            stack.enter_context(tempfile.TemporaryFile(buffering=0, dir=folder)) for _ in sizes
+        ]
         start = time.perf_counter()
         list(pool.map(write, files, sizes))
         return time.perf_counter() - start

@@ -53,10 +53,10 @@ class Followers {
   }
 
  private:
-  enum Whose : uint8_t { kHere, kNeighbours, kStrangers };
+  static constexpr size_t kHere = 0, kNeighbours = 1, kStrangers = 2;
 
   size_t dims() const { return kDims > 0 ? kDims : round_.dims; }
-  float* of(Whose whose) { return &positions_[whose * dims() * kMostLanes]; }
+  float* of(size_t whose) { return &positions_[whose * dims() * kMostLanes]; }
 
   void draw_strangers() {
     float* __restrict to = of(kStrangers);

@@ -69,7 +69,8 @@ __device__ inline uint4 factors_of(const neighbors::Space& space, const float* r
     factors[i] = dim == space.dims || dim == space.dims + 1 ? 1 : -2 * value;
   }
   const auto pair = [&](int i) {
-    return same_bits<uint32_t>(__floats2half2_rn(factors[i], factors[i + 1]));
+    const __half2_raw pair = __floats2half2_rn(factors[i], factors[i + 1]);
+    return uint32_t{pair.y} << 16 | pair.x;
   };
   return {pair(0), pair(2), pair(4), pair(6)};
 }

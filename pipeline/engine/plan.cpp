@@ -265,8 +265,9 @@ void Plan::when_results_are_final(const std::function<void(Analysis&, const Prod
   const size_t own_stage = labels_.size() - 1;
   std::set<std::string> made_later;
   size_t later_stage = own_stage;
-  for (size_t place = steps_.size(); place-- > 0 && steps_[place].stage != own_stage;) {
+  for (size_t place = steps_.size(); place-- > 0;) {
     const size_t stage = steps_[place].stage;
+    if (stage == own_stage) break;
     if (std::exchange(later_stage, stage) == stage) continue;
     for (const Product& product : products_[stage]) {
       const bool is_large =

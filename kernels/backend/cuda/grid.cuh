@@ -2,6 +2,7 @@
 
 #include "core/range.hpp"
 #include "kernels/backend/cuda/lane_access.hpp"
+#include "kernels/backend/grid.hpp"
 
 // The GPU's side of Grid::run().
 namespace scpipe {
