@@ -1,12 +1,21 @@
 #include "io/hdf5/library.hpp"
 
+#include <chrono>
 #include <string>
+#include <thread>
 
 namespace scpipe::hdf5 {
 
 std::unique_lock<std::recursive_mutex> lock() {
   static std::recursive_mutex mutex;
-  std::unique_lock guard(mutex);
+  // Most turns are shorter than it takes to wake a thread.
+  constexpr auto kShortTurn = std::chrono::microseconds(100);
+  std::unique_lock guard(mutex, std::try_to_lock);
+  if (!guard) {
+    const auto end = std::chrono::steady_clock::now() + kShortTurn;
+    while (!guard.try_lock() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+    if (!guard) guard.lock();
+  }
   // Thread-safe builds keep this setting for each thread.
   thread_local const herr_t silenced =
       (H5dont_atexit(), H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr));

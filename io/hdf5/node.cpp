@@ -15,8 +15,6 @@ using Dimensions = std::array<hsize_t, H5S_MAX_RANK>;
 constexpr std::string_view kSelfContained =
     "which scpipe doesn't follow; save the file again with its data inside";
 
-constexpr size_t kMostRemembered = 256;
-
 std::vector<int64_t> as_shape(const Dimensions& dimensions, int rank) {
   return {dimensions.begin(), dimensions.begin() + rank};
 }
@@ -67,22 +65,28 @@ struct Attribute {
 
 }  // namespace
 
-tree::NodePtr Node::open_file(const std::filesystem::path& path) {
-  File bytes = File::open_to_read(path);
-  const int64_t size = bytes.size();
+InputFile::InputFile(const std::filesystem::path& name)
+    : path(name), bytes(File::open_to_read(name)), size(bytes.size()) {
   const auto guard = lock();
   register_lzf();
-  auto file =
-      std::make_shared<InputFile>(InputFile{path, std::move(bytes), open_for_reading(path), size});
-  const Handle creation(H5Fget_create_plist(file->handle), "read its header");
+  handle = open_for_reading(path);
+  const Handle creation(H5Fget_create_plist(handle), "read its header");
   hsize_t user_block = 0;
   checked(H5Pget_userblock(creation, &user_block), "read its header");
-  checked(H5Pget_sizes(creation, &file->address_bytes, &file->length_bytes), "read its header");
-  file->base = static_cast<int64_t>(user_block);
-  if (file->address_bytes > 8 || file->length_bytes > 8) {
+  checked(H5Pget_sizes(creation, &address_bytes, &length_bytes), "read its header");
+  base = static_cast<int64_t>(user_block);
+  if (address_bytes > 8 || length_bytes > 8) {
     throw UserError("{} has addresses of more than 64 bits; save it again", path.string());
   }
+}
 
+tree::NodePtr Node::open_file(const std::filesystem::path& path) {
+  // Its objects are closed in one turn at the lock.
+  std::shared_ptr<const InputFile> file(new InputFile(path), [](const InputFile* spent) {
+    const auto guard = lock();
+    delete spent;
+  });
+  const auto guard = lock();
   const auto root = std::make_shared<Node>();
   root->object_ = std::make_shared<Handle>(H5Gopen2(file->handle, "/", H5P_DEFAULT), "open /");
   root->file_ = std::move(file);
@@ -117,28 +121,30 @@ std::vector<std::string> Node::names() const {
 }
 
 bool Node::has(const std::string& name) const {
-  const auto guard = lock();
-  if (is_records())
+  if (is_records()) {
+    const auto guard = lock();
     return !is_field() && H5Tget_member_index(stored_type().memory, name.c_str()) >= 0;
+  }
   if (!is_group() || name.empty() || name == "." || name.find('/') != name.npos) return false;
-  std::string key = key_of(name);
-  if (const auto known = file_->links.find(key); known != file_->links.end()) return known->second;
-  const bool exists = checked(H5Lexists(id(), name.c_str(), H5P_DEFAULT), "list /" + key_) > 0;
-  if (file_->links.size() < kMostRemembered) file_->links.emplace(std::move(key), exists);
-  return exists;
+  const std::string key = key_of(name);
+  if (const auto known = file_->links.find(key)) return *known;
+  const auto guard = lock();
+  return file_->links.add(key,
+                          checked(H5Lexists(id(), name.c_str(), H5P_DEFAULT), "list /" + key_) > 0);
 }
 
 tree::NodePtr Node::member(const std::string& name) const {
-  const auto guard = lock();
-  if (!has(name)) return nullptr;
-  if (is_records()) return field(name);
-  const auto known = file_->members.find(key_of(name));
-  const bool is_new = known == file_->members.end();
-  const auto node = std::make_shared<Node>(is_new ? open_member(name) : *known->second);
-  // An open dataset holds on to the chunks that HDF5 has decoded.
-  if (is_new && node->chunk_shape_.empty() && file_->members.size() < kMostRemembered) {
+  std::shared_ptr<Node> node;
+  if (const auto known = file_->members.find(key_of(name))) {
+    node = std::make_shared<Node>(**known);
+  } else {
+    const auto guard = lock();
+    if (!has(name)) return nullptr;
+    if (is_records()) return field(name);
+    node = std::make_shared<Node>(open_member(name));
     node->file_ = nullptr;
-    file_->members.emplace(node->key_, std::make_shared<Node>(*node));
+    // An open dataset holds on to the chunks that HDF5 has decoded.
+    if (node->chunk_shape_.empty()) file_->members.add(node->key_, std::make_shared<Node>(*node));
   }
   node->file_ = file_;
   return node;
@@ -277,9 +283,9 @@ bool Node::has_attribute(const char* name) const {
 }
 
 std::vector<std::string> Node::texts(const char* attribute) const {
+  const std::string key = key_ + '\0' + attribute;
+  if (auto known = file_->texts.find(key)) return std::move(*known);
   auto guard = lock();
-  std::string key = key_ + '\0' + attribute;
-  if (const auto known = file_->texts.find(key); known != file_->texts.end()) return known->second;
   const Attribute stored(*this, attribute);
   const size_t width = stored.type.size;
   Buffer values(host_memory(), stored.type.is_text() ? stored.count * width : 0);
@@ -294,9 +300,7 @@ std::vector<std::string> Node::texts(const char* attribute) const {
                            ? heap.text(values.data() + at)
                            : unpadded({values.as<char>() + at, width}, stored.type));
   }
-  guard.lock();
-  if (file_->texts.size() < kMostRemembered) file_->texts.emplace(std::move(key), texts);
-  return texts;
+  return file_->texts.add(key, std::move(texts));
 }
 
 std::vector<int64_t> Node::integers(const char* attribute) const {

@@ -10,8 +10,30 @@ namespace scpipe::hdf5 {
 
 class Node;
 
+template <typename Answer>
+class Answers {
+ public:
+  std::optional<Answer> find(const std::string& key) {
+    const std::lock_guard guard(mutex_);
+    const auto known = known_.find(key);
+    return known == known_.end() ? std::nullopt : std::optional(known->second);
+  }
+  Answer add(const std::string& key, Answer answer) {
+    constexpr size_t kMost = 256;
+    const std::lock_guard guard(mutex_);
+    if (known_.size() < kMost) known_.emplace(key, answer);
+    return answer;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, Answer> known_;
+};
+
 // An HDF5 file that is open for reading.
 struct InputFile {
+  explicit InputFile(const std::filesystem::path& name);
+
   std::filesystem::path path;
   File bytes;
   Handle handle;
@@ -20,13 +42,13 @@ struct InputFile {
   size_t address_bytes = 8, length_bytes = 8;
 
   // The first answers, by path. Readers ask much the same again, and with thousands of files the
-  // time is spent in HDF5, under its lock.
-  mutable std::unordered_map<std::string, bool> links;
-  mutable std::unordered_map<std::string, std::shared_ptr<const Node>> members;  // without the file
-  mutable std::unordered_map<std::string, std::vector<std::string>> texts;
+  // time is spent waiting for HDF5's lock.
+  mutable Answers<bool> links;
+  mutable Answers<std::shared_ptr<const Node>> members;  // without the file
+  mutable Answers<std::vector<std::string>> texts;
 };
 
-// It keeps its file open, and every method takes the lock. Nothing outside the file is ever opened:
+// It keeps its file open, and its methods take the lock. Nothing outside the file is ever opened:
 // reaching for it is an UnsupportedElement.
 class Node final : public tree::Node {
  public:

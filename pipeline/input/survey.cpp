@@ -1,6 +1,7 @@
 #include "pipeline/input/survey.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <tuple>
 
 #include "core/parallel.hpp"
@@ -80,6 +81,10 @@ std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>&
   std::vector<Report> reports(first_of(ranks.rank() + 1) - first);
   std::vector<std::shared_ptr<WatchedShard>> opened(reports.size());
   ColumnPool pool;
+  // Once glibc has had so large a block back, it stops returning each shard's names to the kernel,
+  // which interrupts every thread.
+  void* volatile large = std::malloc(16 << 20);
+  std::free(large);
   parallel_for(reports.size(), options.threads, [&](size_t i, int) {
     std::shared_ptr<const void> open;
     opened[i] = std::make_shared<WatchedShard>(paths[first + i], options, &open);
