@@ -18,6 +18,8 @@ dependencies:
   - nlohmann_json =3
   - libboost-headers >=1.74,<2
   - libdeflate >=1.22,<2
+  - blosc =1
+  - libarchive 3.* lgpl*
   - libiconv =1
   - zlib =1
   - pcre2 =10

@@ -40,6 +40,8 @@ requirements:
     - cli11 >=2.1,<3
     - nlohmann_json 3.*
     - libdeflate >=1.22,<2
+    - blosc 1.*
+    - libarchive 3.* lgpl*
     - libboost-headers >=1.74,<2
     - libiconv 1.*
     - zlib 1.*
