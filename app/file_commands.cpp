@@ -7,15 +7,24 @@ namespace {
 
 void add_file_arguments(CLI::App& command, inspect::Request& request) {
   command
-      .add_option("files", request.paths,
-                  "h5ad, 10x .h5, mtx or parquet files, folders of them, or globs")
+      .add_option("files", request.paths, "Files of counts, folders or archives of them, or globs")
       ->type_name("PATH")
       ->required();
-  command.add_option("--genome", request.genome, "The genome to read from 10x files with several")
+  command
+      .add_option("--genome", request.read.genome, "The genome to read from 10x files with several")
+      ->type_name("NAME");
+  command
+      .add_option("--modality", request.read.modality,
+                  "The modality of an h5mu file that has the genes")
       ->type_name("NAME");
   command
       .add_option_function<std::string>(
-          "--genes", [&request](const std::string& path) { request.genes = path; },
+          "--cells", [&request](const std::string& side) { request.read.cells = side_named(side); },
+          "Where a table has its cells, if its names don't tell")
+      ->check(CLI::IsMember({"rows", "columns"}));
+  command
+      .add_option_function<std::string>(
+          "--genes", [&request](const std::string& path) { request.read.genes = path; },
           "The gene table of list and triplet parquet, unless it is found nearby")
       ->type_name("PATH");
 }

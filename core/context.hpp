@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 #include <future>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
@@ -46,6 +47,12 @@ class Context {
 
   const std::shared_ptr<log::Log> log = log::make();
   Leftovers leftovers;
+  // What inputs were unpacked into, by their paths. The leftovers' mutex guards the map.
+  struct Unpacked {
+    std::mutex mutex;
+    std::unique_ptr<TemporaryPath> folder;
+  };
+  std::map<std::filesystem::path, Unpacked> unpacked;
   MemoryMeter host_meter, device_meter;
 
  private:

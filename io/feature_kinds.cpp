@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "io/shard_wrapper.hpp"
 #include "io/value_sample.hpp"
 
 namespace scpipe {
@@ -50,34 +51,24 @@ ColumnNumbers numbered(const Mask& keep) {
   return numbers;
 }
 
-class GenesApart final : public Shard {
+class GenesApart final : public ShardWrapper {
  public:
   GenesApart(std::unique_ptr<Shard> all, Kinds of_var, Kinds of_raw)
-      : all_(std::move(all)), of_var_(std::move(of_var)), of_raw_(std::move(of_raw)) {
-    matrix_ = kinds_of(matrix_key()).empty() ? all_->matrix() : columns_of(matrix_key(), "");
+      : ShardWrapper(std::move(all)), of_var_(std::move(of_var)), of_raw_(std::move(of_raw)) {
+    matrix_ = kinds_of(matrix_key()).empty() ? inner_->matrix() : columns_of(matrix_key(), "");
     choose_counts();
   }
 
-  std::string format() const override { return all_->format(); }
-  std::vector<std::filesystem::path> files() const override { return all_->files(); }
-  int64_t cells() const override { return all_->cells(); }
-  std::shared_ptr<const void> keep_open() override { return all_->keep_open(); }
-  Table obs(Range rows) override { return all_->obs(rows); }
-  Strings cell_names(Range rows) override { return all_->cell_names(rows); }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }
-  std::string matrix_key() const override { return all_->matrix_key(); }
-  Element other_rows(const std::string& key, Range rows) override {
-    return all_->other_rows(key, rows);
-  }
 
   Table var() override {
-    Table table = all_->var();
+    Table table = inner_->var();
     if (const Kinds& kinds = kinds_of(matrix_key()); !kinds.empty()) table.keep_rows(kinds.at(""));
     return table;
   }
 
   std::vector<std::string> other_keys() override {
-    std::vector<std::string> keys = all_->other_keys();
+    std::vector<std::string> keys = inner_->other_keys();
     for (const auto& [kind, key] : key_of_kind_) {
       keys.push_back("obsm/" + key);
       keys.push_back("uns/" + key);
@@ -88,25 +79,25 @@ class GenesApart final : public Shard {
   std::shared_ptr<MatrixSource> other_matrix(const std::string& key) override {
     if (const std::string* kind = kind_under("obsm/", key)) return columns_of(counts_key_, *kind);
     return is_matrix_key(key) && !kinds_of(key).empty() ? columns_of(key, "")
-                                                        : all_->other_matrix(key);
+                                                        : inner_->other_matrix(key);
   }
 
   Element other_element(const std::string& key) override {
     if (const std::string* kind = kind_under("uns/", key)) {
-      Element table = all_->other_element(counts_key_ == "raw" ? "raw/var" : "var");
+      Element table = inner_->other_element(counts_key_ == "raw" ? "raw/var" : "var");
       table.keep_rows(kinds_of(counts_key_).at(*kind));
       return {Mapping().set("var", std::move(table))};
     }
     const Kinds& kinds = key.starts_with("raw/") ? of_raw_ : of_var_;
-    if (kinds.empty() || key.starts_with("uns/")) return all_->other_element(key);
+    if (kinds.empty() || key.starts_with("uns/")) return inner_->other_element(key);
     if (key.starts_with("varp/")) throw UnsupportedElement("it relates genes to other features");
-    Element element = all_->other_element(key);
+    Element element = inner_->other_element(key);
     element.keep_rows(kinds.at(""));
     return element;
   }
 
   std::vector<std::string> warnings() override {
-    std::vector<std::string> warnings = all_->warnings();
+    std::vector<std::string> warnings = inner_->warnings();
     if (has_other_values_) {
       warnings.push_back("of the features that are no genes, only the values in " + counts_key_ +
                          " are kept");
@@ -118,7 +109,7 @@ class GenesApart final : public Shard {
   const Kinds& kinds_of(const std::string& key) const { return key == "raw" ? of_raw_ : of_var_; }
 
   std::shared_ptr<MatrixSource> columns_of(const std::string& key, const std::string& kind) const {
-    return all_->some_columns(key, numbered(kinds_of(key).at(kind)));
+    return inner_->some_columns(key, numbered(kinds_of(key).at(kind)));
   }
 
   const std::string* kind_under(const std::string& part, const std::string& key) const {
@@ -134,7 +125,7 @@ class GenesApart final : public Shard {
     for (uint8_t& column : others) column ^= 1;
     try {
       return judge_values(
-                 sample_values(*all_->some_columns(key, numbered(others)), cells(), kValues, 1))
+                 sample_values(*inner_->some_columns(key, numbered(others)), cells(), kValues, 1))
           .is_whole;
     } catch (const std::runtime_error&) {
       return false;  // reading it will say what is wrong
@@ -143,7 +134,7 @@ class GenesApart final : public Shard {
 
   // Where X was normalised, the counts are in a layer or in raw.
   void choose_counts() {
-    const std::vector<std::string> stored = all_->other_keys();
+    const std::vector<std::string> stored = inner_->other_keys();
     std::vector<std::string> keys{matrix_key()};
     std::ranges::copy_if(stored, std::back_inserter(keys), is_matrix_key);
     std::erase_if(keys,
@@ -163,7 +154,6 @@ class GenesApart final : public Shard {
     }
   }
 
-  std::unique_ptr<Shard> all_;
   Kinds of_var_, of_raw_;
   std::shared_ptr<MatrixSource> matrix_;
   std::string counts_key_;  // the matrix that the other features are taken from

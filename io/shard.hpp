@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -18,6 +20,14 @@ namespace tree {
 class Node;
 }
 
+// Where a table has its cells.
+enum class Side : uint8_t { unknown, rows, columns };
+inline constexpr std::array kSideNames{"auto", "rows", "columns"};
+
+inline Side side_named(std::string_view name) {
+  return static_cast<Side>(std::ranges::find(kSideNames, name) - kSideNames.begin());
+}
+
 // How to read an input, from the config's `input` and `resources`.
 struct ReadOptions {
   // Parquet columns, where they aren't recognised. `cells` is for triplets.
@@ -26,7 +36,9 @@ struct ReadOptions {
   };
 
   std::vector<std::string> matrix{"X"};  // X, raw or layers/NAME: the first that the shard has
-  std::string genome;
+  std::string genome, modality;
+  Side cells = Side::unknown;
+  bool empty_chunks = false;    // whether a zarr store's missing chunks hold zeros
   std::filesystem::path genes;  // the gene table of list and triplet parquet
   Columns columns;
   std::filesystem::path scratch = "/tmp";

@@ -1,6 +1,8 @@
 #include "io/versions.hpp"
 
+#include <archive.h>
 #include <arrow/config.h>
+#include <blosc.h>
 #include <fmt/format.h>
 #include <libdeflate.h>
 #include <zlib.h>
@@ -15,8 +17,11 @@ std::vector<std::string> io_libraries() {
   const auto lock = hdf5::lock();
   hdf5::checked(H5get_libversion(&major, &minor, &release), "ask for its version");
   return {fmt::format("HDF5 {}.{}.{}", major, minor, release),
-          "Arrow " + arrow::GetBuildInfo().version_string, "libdeflate " LIBDEFLATE_VERSION_STRING,
-          fmt::format("zlib {}", zlibVersion())};
+          "Arrow " + arrow::GetBuildInfo().version_string,
+          "libdeflate " LIBDEFLATE_VERSION_STRING,
+          fmt::format("zlib {}", zlibVersion()),
+          fmt::format("Blosc {}", blosc_get_version_string()),
+          archive_version_string()};
 }
 
 bool reads_chunks_in_parallel() {

@@ -3,7 +3,7 @@
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "io/hdf5/writer/file_sink.hpp"
+#include "io/output_formats.hpp"
 #include "io/tree/memory.hpp"
 #include "kernels/backend/backend_choice.hpp"
 #include "pipeline/engine/executor.hpp"
@@ -80,12 +80,11 @@ class Session::Run : PlannedRun {
     for (const std::filesystem::path& file : files) log::keep_file_apart_from(file);
     staging_.emplace(files, input_files, ranks, config.output.sync);
     if (output && keeps_output_) {
-      output->open(scpipe::output::memory_sink(output->paths(), kept_, ranks), ranks);
+      output->open({scpipe::output::memory_sink(output->paths(), kept_, ranks), ranks});
     } else if (output) {
       const auto staged = staging_->files_from(output->paths().front(), output->paths().size());
       output->open(
-          hdf5_sink(staged, {config.output.gzip, threads_, config.resources.scratch}, ranks),
-          ranks);
+          writer_for(staged, {config.output.gzip, threads_, config.resources.scratch}, ranks));
     }
     report_.emplace(config);
   }

@@ -10,6 +10,7 @@
 
 #include "core/file.hpp"
 #include "core/wire.hpp"
+#include "io/files/scratch.hpp"
 #include "io/versions.hpp"
 #include "pipeline/machine/host.hpp"
 #include "pipeline/machine/resources.hpp"
@@ -56,8 +57,7 @@ RankFacts own_facts(Communicator& ranks) {
   const std::optional<double> quota = Host().cpu_quota();
   facts.has_cpu_quota = quota && std::ceil(*quota) < (facts.threads + 1) * ranks.node_size();
   facts.memory = host_memory_limit(defaults, ranks);
-  const char* temporary = std::getenv("TMPDIR");
-  facts.scratch = temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary;
+  facts.scratch = default_scratch();
   facts.scratch_fault = try_scratch(facts.scratch);
   facts.versions = version_text();
   facts.host_has_gpu = access("/dev/nvidiactl", F_OK) == 0;

@@ -84,9 +84,7 @@ std::vector<std::string> drop_repeats(const std::vector<inspect::FoundFile>& fou
       places.push_back(i);
     }
   }
-  for (const Repeat& repeat : find_repeats(
-           listed,
-           {.matrix = {"X", kAnyMatrix}, .genome = request.genome, .genes = request.genes})) {
+  for (const Repeat& repeat : find_repeats(listed, request.read)) {
     if (!repeat.is_derived)
       throw UserError("{}: {}; leave one out", listed[repeat.file].path.string(), repeat.reason);
     reasons[places[repeat.file]] = repeat.reason;
@@ -163,7 +161,7 @@ void write_genes(const InputChoice& input, YamlText& yaml) {
   }
 }
 
-std::string compose(const std::vector<FileFacts>& files, const std::string& genome,
+std::string compose(const std::vector<FileFacts>& files, const ReadOptions& read,
                     const std::vector<std::string>& left_out, const fs::path& config) {
   const InputChoice input = choose_input(files);
   const Thresholds thresholds = choose_thresholds(input);
@@ -185,7 +183,10 @@ std::string compose(const std::vector<FileFacts>& files, const std::string& geno
   if (input.skips_steps && input.kind == Look::logged)
     yaml.line(2, "values: logged",
               "as they are, without the later stages of the run that wrote them");
-  if (!genome.empty()) yaml.line(2, "genome: " + in_quotes(genome));
+  if (!read.genome.empty()) yaml.line(2, "genome: " + in_quotes(read.genome));
+  if (!read.modality.empty()) yaml.line(2, "modality: " + in_quotes(read.modality));
+  if (read.cells != Side::unknown)
+    yaml.line(2, fmt::format("cells: {}", kSideNames.at(static_cast<size_t>(read.cells))));
   if (const fs::path table = gene_table_of(files); !table.empty()) {
     yaml.line(2, "genes: " + in_quotes(paths.spelled(table)), "the gene table");
   }
@@ -212,13 +213,13 @@ std::string compose(const std::vector<FileFacts>& files, const std::string& geno
 
 void run(const inspect::Request& request, const fs::path& config, bool may_replace) {
   if (!config.empty()) check_destination(config, may_replace);
-  const std::vector<inspect::FoundFile> found = inspect::find_files(request.paths);
+  const std::vector<inspect::FoundFile> found = inspect::find_files(request.paths, request.read);
   std::vector<FileFacts> files = inspect::look_at(found, request, {.needs_genes = true});
   const std::vector<std::string> left_out = drop_repeats(found, request, files);
 
   log::set_level(
       log::Level::error);  // joins are tried out, and the run will speak of the chosen one
-  const std::string text = compose(files, request.genome, left_out, config);
+  const std::string text = compose(files, request.read, left_out, config);
   log::set_level(log::Level::info);
   if (config.empty()) return print(text);
   save(text, config, may_replace);

@@ -28,7 +28,7 @@ constexpr size_t kMostKindsSampled = 32;
 
 // The readers speak of config keys, for which these commands have flags.
 std::string with_flags(std::string message) {
-  for (const std::string name : {"genome", "genes"}) {
+  for (const std::string name : {"genome", "genes", "modality", "cells"}) {
     const std::string key = "input." + name;
     if (const size_t place = message.rfind(key); place != std::string::npos) {
       message.replace(place, key.size(), "--" + name);
@@ -69,7 +69,8 @@ class Inspector {
   bool outline() {
     const std::optional<ParquetOutline> header = outline_parquet(facts_.path, 0);
     if (!header) return false;
-    facts_.gene_table = request_.genes.empty() ? gene_table_near(facts_.path) : request_.genes;
+    facts_.gene_table =
+        request_.read.genes.empty() ? gene_table_near(facts_.path) : request_.read.genes;
     const bool is_lists = header->cells.has_value();
     const bool opens_at_once =
         is_lists ? !facts_.gene_table.empty() : header->values.stored_values <= kMostTripletsOpened;
@@ -93,9 +94,9 @@ class Inspector {
   }
 
   void open() {
-    const std::unique_ptr<Shard> shard = open_shard(
-        facts_.path,
-        {.matrix = {"X", kAnyMatrix}, .genome = request_.genome, .genes = facts_.gene_table});
+    ReadOptions options = request_.read;
+    options.genes = facts_.gene_table;
+    const std::unique_ptr<Shard> shard = open_shard(facts_.path, options);
     facts_.format = shard->format();
     facts_.bytes = bytes_of(shard->files());
     facts_.cells = shard->cells();

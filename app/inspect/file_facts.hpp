@@ -8,6 +8,7 @@
 
 #include "app/inspect/find_files.hpp"
 #include "app/inspect/gene_names.hpp"
+#include "io/files/scratch.hpp"
 #include "io/matrix_sample.hpp"
 #include "pipeline/input/record.hpp"
 
@@ -75,8 +76,7 @@ struct FileFacts {
 
 struct Request {
   std::vector<std::string> paths;
-  std::string genome;
-  std::filesystem::path genes;
+  ReadOptions read{.matrix = {"X", kAnyMatrix}, .scratch = default_scratch()};
 };
 
 struct Depth {

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "io/shard.hpp"
+
 namespace scpipe::inspect {
 
 struct FoundFile {
@@ -11,9 +13,9 @@ struct FoundFile {
   bool was_named = true;  // as opposed to found in a folder
 };
 
-// The shards that these files, folders and globs stand for, each once. A folder stands for the data
-// files in it, or else for those in its folders; Cell Ranger's for its filtered matrix alone.
-std::vector<FoundFile> find_files(const std::vector<std::string>& arguments);
+// The shards that these files, folders, archives and globs stand for, each once.
+std::vector<FoundFile> find_files(const std::vector<std::string>& arguments,
+                                  const ReadOptions& options);
 
 // A gene table where the published parquet data sets keep theirs; empty if there is none.
 std::filesystem::path gene_table_near(const std::filesystem::path& shard);

@@ -9,6 +9,7 @@
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "io/anndata/writer/anndata_writer.hpp"
+#include "io/files/scratch.hpp"
 #include "io/hdf5/writer/file_sink.hpp"
 #include "io/parquet/list_writer.hpp"
 #include "pipeline/machine/resources.hpp"
@@ -153,10 +154,8 @@ void write_simulation(const Request& request, Communicator& ranks) {
                             : fmt::format("{} files, {} to {}", paths.size(),
                                           paths.front().string(), paths.back().string());
   if (format == "h5ad") {
-    output::WriteOptions options{.gzip = request.gzip, .threads = threads};
-    if (const char* scratch = std::getenv("TMPDIR"); scratch != nullptr && *scratch != '\0') {
-      options.scratch = scratch;
-    }
+    output::WriteOptions options{
+        .gzip = request.gzip, .threads = threads, .scratch = default_scratch()};
     write_h5ad(model, paths, std::move(options), ranks);
   } else {
     // In a folder of its own, where a glob for the shards doesn't find it.

@@ -16,7 +16,12 @@ using tree::StoredMatrix;
 std::string sparse_format(const Node& group) {
   const std::string encoding = group.text("encoding-type");
   if (encoding == "csr_matrix" || encoding == "csc_matrix") return encoding.substr(0, 3);
-  return group.text("h5sparse_format");
+  if (!encoding.empty() || group.has_attribute("h5sparse_format"))
+    return group.text("h5sparse_format");
+  // R's writers may leave the mark out. The shape tells, unless it is square.
+  const std::vector<int64_t> shape = group.integers("shape");
+  if (shape.size() != 2 || shape[0] == shape[1] || !group.has("indptr")) return {};
+  return group.at("indptr")->rows() == shape[0] + 1 ? "csr" : "csc";
 }
 
 // A range of a sparse matrix's rows if it is CSR, or of its columns.

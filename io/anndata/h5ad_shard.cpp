@@ -118,7 +118,10 @@ class H5adShard final : public Shard {
  public:
   H5adShard(const Node& root, ReadOptions options)
       : path_(root.path()),
-        open_(root.opener()),
+        open_([open = root.opener(), key = root.key()] {
+          return key.empty() ? open() : open()->at(key);
+        }),
+        open_root_(root.opener()),
         is_file_(root.file_bytes() > 0),
         options_(std::move(options)),
         contents_(std::make_shared<const Contents>(root)),
@@ -138,7 +141,7 @@ class H5adShard final : public Shard {
   int64_t cells() const override { return cells_; }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }
   std::string matrix_key() const override { return matrix_key_; }
-  std::shared_ptr<const void> keep_open() override { return tree::needing(path_, open_); }
+  std::shared_ptr<const void> keep_open() override { return tree::needing(path_, open_root_); }
 
   Table var() override {
     return tree::needing(path_, [&] { return genes(matrix_key_ == "raw" ? "raw/var" : "var"); });
@@ -289,12 +292,12 @@ class H5adShard final : public Shard {
   }
 
   std::filesystem::path path_;
-  tree::Opener open_;
+  tree::Opener open_, open_root_;
   bool is_file_;
   ReadOptions options_;
   std::shared_ptr<const Contents> contents_;
   int64_t cells_;
-  std::string format_ = is_file_ ? "h5ad" : "in memory";
+  std::string format_ = is_file_ ? (is_directory(path_) ? "zarr" : "h5ad") : "in memory";
   std::string matrix_key_;
   std::shared_ptr<MatrixSource> matrix_;
   std::optional<Column> types_, raw_types_;

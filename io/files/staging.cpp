@@ -96,8 +96,15 @@ fs::path Staging::staged(size_t file) const {
 }
 
 void Staging::commit(int threads) {
-  parallel_for(sync_ ? written_.size() : 0, threads, [&](size_t i, int /*worker*/) {
-    sync_to_disk(staged(written_[i]), outputs_[written_[i]].string());
+  std::vector<std::pair<fs::path, size_t>> unsynced;
+  for (const size_t file : sync_ ? written_ : std::vector<size_t>()) {
+    unsynced.emplace_back(staged(file), file);
+    if (!names_a_store(outputs_[file])) continue;
+    for (const fs::path& part : fs::recursive_directory_iterator(staged(file)))
+      unsynced.emplace_back(part, file);
+  }
+  parallel_for(unsynced.size(), threads, [&](size_t i, int /*worker*/) {
+    sync_to_disk(unsynced[i].first, outputs_[unsynced[i].second].string());
   });
   Context::current().throw_if_stopped();
   // From here on, a rank that is stopped must not take files from under the renames.
@@ -111,7 +118,8 @@ void Staging::commit(int threads) {
 // One rename is atomic. Of several files, all earlier ones first move aside, so that old and new
 // ones never stand side by side, and a journal lets the next run close the gaps.
 void Staging::rename_all() {
-  const bool several = targets_.size() + other_moves_.size() > 1;
+  // Nor can a folder take another's place in one step.
+  const bool several = targets_.size() + other_moves_.size() > 1 || names_a_store(outputs_[0]);
   // Two runs that finish together take turns, unless something else keeps the folder locked.
   constexpr double kMostWaitSeconds = 10;
   FileLock turn(targets_[0].parent_path(), O_RDONLY | O_DIRECTORY);
@@ -128,8 +136,11 @@ void Staging::rename_all() {
     lasting.push_back({staged(file), targets_[file]});
     std::error_code ignored;
     const fs::file_status earlier = fs::status(targets_[file], ignored);
-    if (!fs::is_regular_file(earlier)) continue;
-    fs::permissions(staged(file), earlier.permissions(), ignored);
+    if (!fs::is_regular_file(earlier) && !fs::is_directory(earlier)) continue;
+    // It may have changed while the run went on.
+    if (fs::is_directory(earlier)) vet_targets({outputs_[file]}, {});
+    if (earlier.type() == fs::status(staged(file), ignored).type())
+      fs::permissions(staged(file), earlier.permissions(), ignored);
     if (several) moves.push_back({targets_[file], staged(file).replace_extension(kEarlierEnding)});
   }
   moves.insert(moves.end(), lasting.begin(), lasting.end());

@@ -75,6 +75,7 @@ class StagedFiles {
   // Into a file that has its full length. Any threads and ranks may write different ranges at once.
   void write(size_t file, int64_t address, std::span<const std::byte> bytes) const;
 
+  bool syncs() const { return staging_->sync_; }
   // Whether this rank's host has the staging folders. Rank 0's always has.
   bool is_visible() const { return all_folders(&Staging::Folder::is_visible); }
   // Whether this rank can safely write into a file that another rank writes too.

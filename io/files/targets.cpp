@@ -4,10 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <map>
 
 #include "core/error.hpp"
+#include "core/lists.hpp"
 
 namespace scpipe::output {
 namespace {
@@ -23,14 +26,37 @@ bool may(const fs::path& path, int permissions) {
   return faccessat(AT_FDCWD, path.c_str(), permissions, AT_EACCESS) == 0;
 }
 
+// It would be deleted with all that it holds, so that must be an AnnData store and nothing else.
+void check_earlier_store(const fs::path& output, const fs::path& folder) {
+  constexpr std::array kParts{"X",   "layers", "obs", "obsm", "obsp",
+                              "raw", "uns",    "var", "varm", "varp"};
+  constexpr std::array kMarks{"zarr.json", ".zgroup", ".zarray", ".zattrs", ".zmetadata"};
+  const auto is_marked = [&](const fs::path& node) {
+    return std::ranges::any_of(kMarks, [&](const char* mark) { return may(node / mark, F_OK); });
+  };
+  std::error_code error;
+  if (fs::is_empty(folder, error)) return;
+  if (!is_marked(folder) || !is_marked(folder / "obs"))
+    refuse(output, "it is a folder, and no AnnData store");
+  for (const fs::path& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.filename();
+    if (contains(kMarks, name) || (contains(kParts, name) && is_marked(entry))) continue;
+    refuse(output, fmt::format("the store there also holds {}, which would be lost", name));
+  }
+  if (error) refuse(output, error.message());
+}
+
 void check_earlier_file(const fs::path& output, const fs::path& target, const Inputs& inputs) {
   struct stat status {};
   if (stat(target.c_str(), &status) != 0) {
     if (errno != ENOENT) refuse(output, errno_text(errno));
     return;
   }
-  if (S_ISDIR(status.st_mode)) refuse(output, "it is a folder");
-  if (!S_ISREG(status.st_mode)) refuse(output, "it is a device, pipe or socket, not a file");
+  if (S_ISDIR(status.st_mode)) {
+    if (!names_a_store(output)) refuse(output, "it is a folder");
+    check_earlier_store(output, target);
+  } else if (!S_ISREG(status.st_mode))
+    refuse(output, "it is a device, pipe or socket, not a file");
   if (const auto input = inputs.find({status.st_dev, status.st_ino}); input != inputs.end()) {
     refuse(output, fmt::format("it is also the input {}", input->second->string()));
   }
@@ -80,10 +106,21 @@ std::vector<fs::path> find_targets(const std::vector<fs::path>& outputs,
       refuse(output, fmt::format("it is also the output {}", first.first->second->string()));
     }
   }
+  for (const fs::path& target : targets) {
+    for (fs::path above = target.parent_path(); above.has_relative_path();
+         above = above.parent_path()) {
+      if (taken.contains(above))
+        refuse(target, fmt::format("it lies in the output {}", above.string()));
+    }
+  }
   return targets;
 }
 
 }  // namespace
+
+bool names_a_store(const fs::path& output) {
+  return output.extension() == ".zarr";
+}
 
 std::vector<fs::path> checked_targets(const std::vector<fs::path>& outputs,
                                       const std::vector<fs::path>& inputs) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/lists.hpp"
 #include "io/hdf5/storage.hpp"
 #include "io/shard_checks.hpp"
 
@@ -7,7 +8,6 @@ namespace scpipe::hdf5 {
 namespace {
 
 constexpr size_t kLargeChunkBytes = 8 << 20;
-constexpr size_t kLargestRatio = 1032;  // of deflate
 // What HDF5 reads in one turn at the lock.
 constexpr int64_t kBytesPerTurn = 4 << 20;
 
@@ -150,7 +150,8 @@ bool DatasetReader::decode(int64_t down, int64_t across, Buffer& into) {
   file_.read(chunk.address, {stored_.room_for(chunk.bytes), chunk.bytes});
   if (chunk.bytes == 0) return false;
   const size_t bytes = storage.chunk_bytes();
-  if (bytes > chunk.bytes * kLargestRatio ||
+  const size_t ratio = std::ranges::max(mapped(storage.filters, &Filter::largest_ratio));
+  if (bytes > chunk.bytes * ratio ||
       !decoder_.decode(storage.filters, chunk.skipped_filters, {stored_.data(), chunk.bytes},
                        {into.room_for(bytes), bytes})) {
     report_damage(storage.path,

@@ -1,20 +1,18 @@
 #include "io/hdf5/filters.hpp"
 
-#include <libdeflate.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "core/simd.hpp"
+#include "io/codecs/codecs.hpp"
 #include "io/hdf5/library.hpp"
 
 namespace scpipe::hdf5 {
 namespace {
 
-constexpr int kLzf = 32000;
+constexpr int kLzf = 32000, kBlosc = 32001, kLz4 = 32004, kZstd = 32015;
 constexpr size_t kChecksumBytes = 4;
-constexpr size_t kLargestLzfRatio = 88;  // three bytes repeat up to 264
 
 // Returns the size of the result, or 0 if `from` is damaged or `to` too small. A control byte below
 // 32 starts a literal run; any other has the length and the distance of a copy from the result.
@@ -45,17 +43,48 @@ size_t expand_lzf(std::span<const std::byte> from, std::span<std::byte> to) {
   return written;
 }
 
-size_t lzf_for_hdf5(unsigned flags, size_t parameter_count, const unsigned parameters[],
-                    size_t bytes, size_t* capacity, void** data) {
+// The filter's frame has the sizes of the whole and of a block, and then each block behind its own.
+size_t expand_lz4_blocks(std::span<const std::byte> from, std::span<std::byte> to) {
+  const auto big_endian = [&](size_t width) {
+    uint64_t number = 0;
+    for (; width > 0 && !from.empty(); --width, from = from.subspan(1)) {
+      number = number << 8 | static_cast<uint64_t>(from[0]);
+    }
+    return number;
+  };
+  const uint64_t size = big_endian(8), block = big_endian(4);
+  if (size > to.size() || block == 0) return 0;
+  for (size_t done = 0; done < size; done += block) {
+    const std::span<std::byte> part = to.subspan(done, std::min(block, size - done));
+    const uint64_t stored = big_endian(4);
+    if (stored > from.size()) return 0;
+    if (stored == part.size()) {
+      std::memcpy(part.data(), from.data(), stored);
+    } else if (codecs::expand(codecs::Codec::lz4, from.first(stored), part) != part.size()) {
+      return 0;
+    }
+    from = from.subspan(stored);
+  }
+  return size;
+}
+
+size_t expand(int filter, std::span<const std::byte> from, std::span<std::byte> to) {
+  if (filter == kLzf) return expand_lzf(from, to);
+  if (filter == kLz4) return expand_lz4_blocks(from, to);
+  if (filter == kBlosc) return codecs::expand(codecs::Codec::blosc, from, to);
+  return codecs::expand(filter == kZstd ? codecs::Codec::zstd : codecs::Codec::zlib, from, to);
+}
+
+template <int kFilter>
+size_t expand_for_hdf5(unsigned flags, size_t /*parameter_count*/, const unsigned* /*parameters*/,
+                       size_t bytes, size_t* capacity, void** data) {
   if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
-  const size_t most = bytes * kLargestLzfRatio;
-  // h5py's third parameter is the size of a chunk, though too small a one for strings.
-  size_t room = std::min<size_t>(most, parameter_count > 2 ? parameters[2] : 0);
-  for (room = std::max(room, bytes); room > 0; room *= 2) {
+  const size_t most = std::min<size_t>(bytes * Filter{kFilter}.largest_ratio(), UINT32_MAX);
+  for (size_t room = 4 * bytes; room > 0; room *= 4) {
     void* chunk = H5allocate_memory(room, false);
     if (chunk == nullptr) break;
-    const size_t size = expand_lzf({static_cast<const std::byte*>(*data), bytes},
-                                   {static_cast<std::byte*>(chunk), room});
+    const size_t size = expand(kFilter, {static_cast<const std::byte*>(*data), bytes},
+                               {static_cast<std::byte*>(chunk), room});
     if (size > 0) {
       H5free_memory(std::exchange(*data, chunk));
       *capacity = room;
@@ -121,44 +150,41 @@ bool has_right_checksum(std::span<const std::byte> stored) {
 }  // namespace
 
 bool Filter::is_known() const {
-  return id == H5Z_FILTER_DEFLATE || id == kLzf || !compresses();
+  return id == H5Z_FILTER_DEFLATE || id == kLzf || id == kBlosc || id == kLz4 || id == kZstd ||
+         !compresses();
 }
 
 bool Filter::compresses() const {
   return id != H5Z_FILTER_SHUFFLE && id != H5Z_FILTER_FLETCHER32;
 }
 
+size_t Filter::largest_ratio() const {
+  if (id == kLzf) return 88;  // three bytes repeat up to 264
+  return id == H5Z_FILTER_DEFLATE || !compresses() ? 1032 : 50'000;
+}
+
 std::string filter_name(int id, const std::string& stored_name) {
   static const std::map<int, std::string> names{{H5Z_FILTER_DEFLATE, "gzip"},
                                                 {307, "bzip2"},
                                                 {kLzf, "lzf"},
-                                                {32001, "blosc"},
-                                                {32004, "lz4"},
+                                                {kBlosc, "blosc"},
+                                                {kLz4, "lz4"},
                                                 {32008, "bitshuffle"},
-                                                {32015, "zstd"},
+                                                {kZstd, "zstd"},
                                                 {32026, "blosc2"}};
   if (const auto known = names.find(id); known != names.end()) return known->second;
   return stored_name.empty() ? "filter " + std::to_string(id) : stored_name;
 }
 
-void register_lzf() {
-  static const H5Z_class2_t filter{H5Z_CLASS_T_VERS, kLzf,    0,           1, "lzf",
-                                   nullptr,          nullptr, lzf_for_hdf5};
-  static const herr_t registered = H5Zregister(&filter);
-  checked(registered, "set up the lzf filter");
-}
-
-void ChunkDecoder::FreeInflater::operator()(libdeflate_decompressor* inflater) const {
-  libdeflate_free_decompressor(inflater);
-}
-
-size_t ChunkDecoder::inflate(std::span<const std::byte> from, std::span<std::byte> to) {
-  if (!inflater_) inflater_.reset(libdeflate_alloc_decompressor());
-  if (!inflater_) throw std::bad_alloc();
-  size_t size = 0;
-  const auto result = libdeflate_zlib_decompress(inflater_.get(), from.data(), from.size(),
-                                                 to.data(), to.size(), &size);
-  return result == LIBDEFLATE_SUCCESS ? size : 0;
+void register_filters() {
+  const auto add = [](int id, const char* name, H5Z_func_t function) {
+    const H5Z_class2_t filter{H5Z_CLASS_T_VERS, id, 0, 1, name, nullptr, nullptr, function};
+    return H5Zregister(&filter);
+  };
+  static const herr_t registered = std::min(
+      {add(kLzf, "lzf", expand_for_hdf5<kLzf>), add(kBlosc, "blosc", expand_for_hdf5<kBlosc>),
+       add(kLz4, "lz4", expand_for_hdf5<kLz4>), add(kZstd, "zstd", expand_for_hdf5<kZstd>)});
+  checked(registered, "set up the filters");
 }
 
 bool ChunkDecoder::decode(std::span<const Filter> filters, uint32_t skipped,
@@ -187,7 +213,7 @@ bool ChunkDecoder::decode(std::span<const Filter> filters, uint32_t skipped,
       unshuffle(from, to.data(), filter.first_parameter);
       from = to.first(from.size());
     } else {
-      from = to.first(filter.id == kLzf ? expand_lzf(from, to) : inflate(from, to));
+      from = to.first(expand(filter.id, from, to));
     }
   }
   if (from.size() != chunk.size()) return false;

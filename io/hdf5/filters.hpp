@@ -8,8 +8,6 @@
 
 #include "core/buffer.hpp"
 
-struct libdeflate_decompressor;
-
 namespace scpipe::hdf5 {
 
 // One step of what a dataset's chunks went through when they were written.
@@ -18,16 +16,18 @@ struct Filter {
   std::string name;
   unsigned first_parameter = 0;
 
-  // Whether ChunkDecoder undoes it: gzip, lzf, shuffle and fletcher32.
+  // Whether ChunkDecoder undoes it: gzip, lzf, zstd, lz4, blosc, shuffle and fletcher32.
   bool is_known() const;
   bool compresses() const;
+  // How many times it can shrink a chunk.
+  size_t largest_ratio() const;
 };
 
 // The usual name of a filter, for files that don't store it.
 std::string filter_name(int id, const std::string& stored_name);
 
-// Lets HDF5 itself read what h5py compressed with lzf. Hold the lock.
-void register_lzf();
+// Lets HDF5 itself read what the known filters compressed. Hold the lock.
+void register_filters();
 
 // Undoes known filters without HDF5, on one thread.
 class ChunkDecoder {
@@ -38,13 +38,6 @@ class ChunkDecoder {
               std::span<std::byte> chunk);
 
  private:
-  struct FreeInflater {
-    void operator()(libdeflate_decompressor* inflater) const;
-  };
-
-  size_t inflate(std::span<const std::byte> from, std::span<std::byte> to);
-
-  std::unique_ptr<libdeflate_decompressor, FreeInflater> inflater_;
   Buffer between_[2];
 };
 

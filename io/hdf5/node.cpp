@@ -68,7 +68,7 @@ struct Attribute {
 InputFile::InputFile(const std::filesystem::path& name)
     : path(name), bytes(File::open_to_read(name)), size(bytes.size()) {
   const auto guard = lock();
-  register_lzf();
+  register_filters();
   handle = open_for_reading(path);
   const Handle creation(H5Fget_create_plist(handle), "read its header");
   hsize_t user_block = 0;
@@ -89,18 +89,18 @@ tree::NodePtr Node::open_file(const std::filesystem::path& path) {
   const auto guard = lock();
   const auto root = std::make_shared<Node>();
   root->object_ = std::make_shared<Handle>(H5Gopen2(file->handle, "/", H5P_DEFAULT), "open /");
+  file->root = root;
   root->file_ = std::move(file);
   return root;
 }
 
 tree::Opener Node::opener() const {
-  return
-      [name = path(), last = std::make_shared<std::weak_ptr<const tree::Node>>(weak_from_this())] {
-        const auto guard = lock();
-        tree::NodePtr root = last->lock();
-        if (!root) *last = root = open_file(name);
-        return root;
-      };
+  return [name = path(), last = std::make_shared<std::weak_ptr<const tree::Node>>(file_->root)] {
+    const auto guard = lock();
+    tree::NodePtr root = last->lock();
+    if (!root) *last = root = open_file(name);
+    return root;
+  };
 }
 
 std::vector<std::string> Node::names() const {
@@ -332,7 +332,8 @@ void Node::check_claim() const {
   // Conversion widens a value at most twice, and deflate shrinks at most 1,032 times.
   double ratio = 2;
   for (const Filter& filter : filters_) {
-    if (filter.compresses()) ratio = std::max(ratio, filter.is_known() ? 2064.0 : 1e5);
+    if (filter.compresses())
+      ratio = std::max(ratio, 2 * static_cast<double>(filter.largest_ratio()));
   }
   const auto guard = lock();
   const auto stored =

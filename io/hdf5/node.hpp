@@ -41,6 +41,7 @@ struct InputFile {
   int64_t base = 0;  // the size of the user block, from whose end the file's addresses count
   size_t address_bytes = 8, length_bytes = 8;
 
+  mutable std::weak_ptr<const tree::Node> root;
   // The first answers, by path. Readers ask much the same again, and with thousands of files the
   // time is spent waiting for HDF5's lock.
   mutable Answers<bool> links;

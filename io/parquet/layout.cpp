@@ -153,6 +153,13 @@ class Recogniser {
   void find_names() {
     const Field* names =
         given_.names.empty() ? fields_.find("BARCODE_SUB_LIB_ID") : &named("names", given_.names);
+    // X-Atlas/Orion's. It stays a column too, for joins by barcode.
+    const Field* barcodes =
+        layout_.kind == Layout::Kind::list ? fields_.find("cell_barcode") : nullptr;
+    if (names == nullptr && barcodes != nullptr && barcodes->shape == Shape::flat) {
+      layout_.names = *barcodes;
+      return;
+    }
     for (const Field& field : fields_.all) {
       if (names == nullptr && fields_.is_index(field)) names = &field;
     }

@@ -18,9 +18,9 @@ std::shared_ptr<MatrixSource> open_lists(std::shared_ptr<const SourceFile> sourc
                                          const Field& tokens, const Field& values,
                                          std::shared_ptr<const GeneTable> genes, int threads);
 
-// A row for each cell, and each of `columns` a gene.
+// A row for each cell and each of `columns` a gene, or the other way round.
 std::shared_ptr<MatrixSource> open_wide(const std::shared_ptr<const SourceFile>& source,
-                                        const std::vector<int>& columns,
+                                        const std::vector<int>& columns, Side cells,
                                         const ReadOptions& options);
 
 struct Triplets {

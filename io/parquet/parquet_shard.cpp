@@ -8,6 +8,8 @@
 #include "io/parquet/matrix_sources.hpp"
 #include "io/parquet/table_columns.hpp"
 #include "io/shard_checks.hpp"
+#include "io/shard_parts.hpp"
+#include "io/table/name_kinds.hpp"
 
 namespace scpipe {
 namespace {
@@ -36,6 +38,7 @@ class ParquetShard final : public Shard {
 
   std::string format() const override {
     if (kind_ == Layout::Kind::list) return "list parquet";
+    if (is_turned_) return "wide parquet, genes as rows";
     return kind_ == Layout::Kind::wide ? "wide parquet" : "triplet parquet";
   }
   std::vector<std::filesystem::path> files() const override { return {source_->path()}; }
@@ -45,6 +48,7 @@ class ParquetShard final : public Shard {
   std::vector<std::string> warnings() override { return warnings_; }
 
   Table obs(Range rows) override {
+    if (is_turned_) return {};
     constexpr int64_t kRowsWorthThreads = 1 << 17;
     Table table = obs_.schema();
     if (!rows.empty() && !obs_.empty()) {
@@ -61,7 +65,8 @@ class ParquetShard final : public Shard {
       names = stored_names(rows);
     } else {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        names.push_back(kind_ == Layout::Kind::triplet ? triplet_cells_[row] : number_of(row));
+        names.push_back(kind_ == Layout::Kind::triplet || is_turned_ ? listed_cells_[row]
+                                                                     : number_of(row));
       }
     }
     check_name_lengths(names, "cell", source_->path());
@@ -69,27 +74,67 @@ class ParquetShard final : public Shard {
   }
 
  private:
-  void open_matrix(const Layout& layout, const ReadOptions& options) {
-    if (kind_ == Layout::Kind::wide) {
-      auto genes = std::make_shared<pq::GeneTable>();
-      std::vector<int> columns;
-      for (const pq::Field& field : layout.wide) {
-        genes->var.index.push_back(field.name);
-        columns.push_back(field.column);
-      }
-      check_name_lengths(genes->var.index, "gene", source_->path());
-      genes_ = std::move(genes);
-      matrix_ = pq::open_wide(source_, columns, options);
-      return;
+  // Rows that have no names are cells, since genes would be of no use without them.
+  Side side_of_wide(const Strings& across, const Table& sample, const ReadOptions& options) const {
+    const auto telling = std::ranges::find_if(sample.columns, [](const Table::Entry& entry) {
+      return what_is_named(text_of(*entry.column)) == Named::genes;
+    });
+    const Strings down =
+        names_ || telling == sample.columns.end() ? sample.index : text_of(*telling->column);
+    const bool has_names = !down.empty() && (!names_ || names_->kind == pq::Field::Kind::text);
+    const std::string heading = has_names && options.columns.names.empty()
+                                    ? (names_ ? names_->name : telling->name)
+                                    : "cell";
+    return require_side_of_cells(down, across, heading, options.cells, source_->path());
+  }
+
+  void open_wide(const Layout& layout, const ReadOptions& options) {
+    constexpr int64_t kSampledRows = 2000;
+    auto genes = std::make_shared<pq::GeneTable>();
+    std::vector<int> columns;
+    for (const pq::Field& field : layout.wide) {
+      genes->var.index.push_back(field.name);
+      columns.push_back(field.column);
     }
+    const Range first{0, std::min(cells_, kSampledRows)};
+    Table sample = obs(first);
+    if (names_) sample.index = pq::read_as_text(source_->open(), *names_, first).text;
+    const Side side = cells_ == 0 ? Side::rows : side_of_wide(genes->var.index, sample, options);
+    if (side == Side::columns) turn(genes->var);
+    check_name_lengths(genes->var.index, "gene", source_->path());
+    genes_ = std::move(genes);
+    matrix_ = pq::open_wide(source_, columns, side, options);
+  }
+
+  // What was taken for the cells is the genes.
+  void turn(Table& var) {
+    check_gene_count(cells_, source_->path());
+    Table rows = obs({0, cells_});
+    if (names_) {
+      rows.index = stored_names({0, cells_});
+    } else if (!rows.columns.empty()) {
+      rows.index = text_of(*rows.columns[0].column);
+      rows.columns.erase(rows.columns.begin());
+    } else {
+      throw UserError("{} has a column for each cell, but none with the genes' names; add that",
+                      source_->path().string());
+    }
+    listed_cells_ = std::exchange(var, std::move(rows)).index;
+    cells_ = std::ssize(listed_cells_);
+    names_.reset();
+    is_turned_ = true;
+  }
+
+  void open_matrix(const Layout& layout, const ReadOptions& options) {
+    if (kind_ == Layout::Kind::wide) return open_wide(layout, options);
     if (!options.genes.empty()) genes_ = pq::load_gene_table(options.genes, layout.genes);
     if (kind_ == Layout::Kind::triplet) {
       pq::Triplets triplets =
           pq::open_triplets(source_, layout.cells, layout.genes, layout.values, genes_, options);
       matrix_ = std::move(triplets.matrix);
-      triplet_cells_ = std::move(triplets.cell_names);
+      listed_cells_ = std::move(triplets.cell_names);
       genes_ = std::move(triplets.genes);
-      cells_ = static_cast<int64_t>(triplet_cells_.size());
+      cells_ = static_cast<int64_t>(listed_cells_.size());
       return;
     }
     if (!genes_) {
@@ -117,9 +162,10 @@ class ParquetShard final : public Shard {
   int threads_;
   Layout::Kind kind_;
   int64_t cells_;
+  bool is_turned_ = false;
   std::optional<pq::Field> names_;
   pq::PandasIndex numbering_;
-  Strings triplet_cells_;
+  Strings listed_cells_;
   pq::TableColumns obs_;
   std::shared_ptr<const pq::GeneTable> genes_;
   std::shared_ptr<MatrixSource> matrix_;

@@ -46,7 +46,7 @@ int64_t estimate_entries(const OpenFile& file, const std::vector<int>& columns) 
 }  // namespace
 
 std::shared_ptr<MatrixSource> open_wide(const std::shared_ptr<const SourceFile>& source,
-                                        const std::vector<int>& columns,
+                                        const std::vector<int>& columns, Side cells,
                                         const ReadOptions& options) {
   const OpenFile sampled = source->open();
   RowSorter::Matrix matrix{.rows = sampled.footer->rows(),
@@ -58,13 +58,18 @@ std::shared_ptr<MatrixSource> open_wide(const std::shared_ptr<const SourceFile>&
   for (const int column : columns) {
     matrix.type = promoted(matrix.type, declared_type(sampled.footer->column(column)));
   }
-  matrix.scan = [source, columns](size_t part, EntrySink& sink) {
+  const bool is_turned = cells == Side::columns;
+  if (is_turned) std::swap(matrix.rows, matrix.columns);
+  matrix.scan = [source, columns, is_turned](size_t part, EntrySink& sink) {
     const OpenFile file = source->open();
     const size_t end = std::min(columns.size(), (part + 1) * kColumnsPerPart);
     source->reading([&] {
-      for (size_t gene = part * kColumnsPerPart; gene < end; ++gene) {
-        scan_column(file, columns[gene], sink.rows(), [&](int64_t row, double value) {
-          sink.add(row, static_cast<int64_t>(gene), value);
+      for (auto place = static_cast<int64_t>(part * kColumnsPerPart); std::cmp_less(place, end);
+           ++place) {
+        if (is_turned && (place < sink.rows().begin || place >= sink.rows().end)) continue;
+        const Range rows = is_turned ? Range{0, file.footer->rows()} : sink.rows();
+        scan_column(file, columns[place], rows, [&](int64_t row, double value) {
+          sink.add(is_turned ? place : row, is_turned ? row : place, value);
         });
       }
     });

@@ -9,4 +9,8 @@ namespace scpipe {
 // Windows-1252. A file that is no text is a UserError, which doesn't name it.
 std::string to_utf8(std::string_view bytes);
 
+// For numpy's text of a fixed length. It is written little-endian.
+std::string from_utf32(std::string_view bytes, bool is_big_endian);
+std::string to_utf32(std::string_view text);
+
 }  // namespace scpipe

@@ -2,6 +2,7 @@
 
 #include "io/anndata/frame_reader.hpp"
 #include "io/shard_checks.hpp"
+#include "io/shard_parts.hpp"
 #include "io/tenx/features.hpp"
 #include "io/tree/stored_matrix.hpp"
 
@@ -18,15 +19,8 @@ Column read_rows(const Node& list, int64_t expected_rows, Range rows) {
   return h5ad::read_column(list, rows);
 }
 
-Strings as_text(Column column) {
-  if (column.kind == Column::Kind::text) return std::move(column.text);
-  Strings text;
-  for (size_t row = 0; row < column.size(); ++row) text.push_back(column.to_text(row));
-  return text;
-}
-
 Strings read_barcodes(const Node& root, const std::string& key, int64_t cells, Range rows) {
-  return as_text(read_rows(*root.at(key + "/barcodes"), cells, rows));
+  return text_of(read_rows(*root.at(key + "/barcodes"), cells, rows));
 }
 
 // Cell Ranger 3 and later have one group, with a table of features. Cell Ranger 2 has a group for
@@ -110,7 +104,7 @@ class H5Shard final : public Shard {
 
  private:
   Strings feature_text(const Node& list) const {
-    return as_text(read_rows(list, features_, {0, features_}));
+    return text_of(read_rows(list, features_, {0, features_}));
   }
 
   bool add_if_there(const Node& group, const std::string& key, const std::string& name,
@@ -158,17 +152,22 @@ class H5Shard final : public Shard {
 
 }  // namespace
 
-std::unique_ptr<Shard> open_h5(const Node& root, const ReadOptions& options) {
+std::vector<std::string> matrix_groups(const Node& root) {
   const auto is_matrix = [&](const std::string& name) {
     const NodePtr group = root.find(name);
     return group && group->is_group() && (group->has("indptr") || group->has("indices")) &&
            (group->has("barcodes") || group->has("features") || group->has("gene_names"));
   };
-  if (is_matrix("matrix")) return std::make_unique<H5Shard>(*root.at("matrix"), options);
-
+  if (is_matrix("matrix")) return {"matrix"};
   std::vector<std::string> genomes = root.names();
   std::erase_if(genomes, [&](const std::string& name) { return !is_matrix(name); });
+  return genomes;
+}
+
+std::unique_ptr<Shard> open_h5(const Node& root, const ReadOptions& options) {
+  const std::vector<std::string> genomes = matrix_groups(root);
   if (genomes.empty()) return nullptr;
+  if (genomes[0] == "matrix") return std::make_unique<H5Shard>(*root.at("matrix"), options);
   const std::string genome =
       options.genome.empty() && genomes.size() == 1 ? genomes[0] : options.genome;
   if (!contains(genomes, genome)) {

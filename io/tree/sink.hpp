@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -23,6 +24,7 @@ struct NewNode {
   // Another name for an object that exists.
   struct Link {
     std::string target;
+    bool replaces = false;  // whether the object loses its first name; for HDF5 alone
   };
   struct Numbers {
     std::vector<int64_t> shape;
@@ -89,6 +91,8 @@ class Sink {
   void write(const std::vector<NewNode>& nodes);
   // Not collective, and only for a file that this rank owns.
   virtual void write_whole(size_t file, const NewNode& node) = 0;
+  // The same, but not before close() has written all rows. For nodes that move others.
+  void write_last(size_t file, std::vector<NewNode> nodes) { last_nodes_[file] = std::move(nodes); }
   // Completes the files, and drops the name `scaffold`.
   virtual void close(const std::string& scaffold) = 0;
 
@@ -96,6 +100,7 @@ class Sink {
   Communicator& ranks_;
   int threads_;
   RowLayout layout_;
+  std::map<size_t, std::vector<NewNode>> last_nodes_;
 };
 
 // From how many rows this rank has for each file.

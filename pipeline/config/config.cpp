@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/files/scratch.hpp"
 #include "pipeline/config/keys.hpp"
 #include "pipeline/config/scalars.hpp"
 #include "pipeline/config/settings.hpp"
@@ -44,6 +45,9 @@ class Resolver {
                       .node = node};
     input.read.matrix = keys_.matrix;
     input.read.genome = keys_.genome.value_or("");
+    input.read.modality = keys_.modality.value_or("");
+    input.read.cells = side_named(keys_.cells);
+    input.read.empty_chunks = keys_.empty_chunks;
     if (keys_.genes) input.read.genes = resolve(node, "genes", *keys_.genes);
     input.read.columns = {keys_.names_column.value_or(""), keys_.cells_column.value_or(""),
                           keys_.genes_column.value_or(""), keys_.values_column.value_or("")};
@@ -108,13 +112,8 @@ class Resolver {
     }
     read_limit(node, "gpu_memory", keys_.gpu_memory, resources.gpu_memory);
     read_limit(node, "host_memory", keys_.host_memory, resources.host_memory);
-    if (keys_.scratch) {
-      resources.scratch = resolve(node, "scratch", *keys_.scratch);
-    } else {
-      const char* temporary = std::getenv("TMPDIR");
-      resources.scratch =
-          fs::absolute(temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary);
-    }
+    resources.scratch =
+        keys_.scratch ? resolve(node, "scratch", *keys_.scratch) : fs::absolute(default_scratch());
     return resources;
   }
 
@@ -202,6 +201,9 @@ void spell_input(const InputConfig& input, ConfigKeys& keys) {
   keys.obs_names = unless_empty(input.obs_names);
   keys.carry = input.carry;
   keys.genome = unless_empty(input.read.genome);
+  keys.modality = unless_empty(input.read.modality);
+  keys.cells = kSideNames.at(static_cast<size_t>(input.read.cells));
+  keys.empty_chunks = input.read.empty_chunks;
   keys.genes = unless_empty(input.read.genes.string());
   keys.names_column = unless_empty(input.read.columns.names);
   keys.cells_column = unless_empty(input.read.columns.cells);

@@ -14,7 +14,7 @@ ConfigKeys::ConfigKeys() {
   };
   top.add_custom("stages", {"a list of stages", read_stages}, "what to do, in order");
 
-  input.add("paths", paths, "files, folders or globs; the format is told by content");
+  input.add("paths", paths, "files, folders, archives or globs; the format is told by content");
   input.add_section(
       "samples", samples,
       "a sample sheet in place of paths: a shard for each row, and its columns become obs");
@@ -36,6 +36,14 @@ ConfigKeys::ConfigKeys() {
             "a template for cell names, of {shard}, {name} and obs columns");
   input.add("carry", carry, "what passes from input to output").one_of(carry).by_default("all");
   input.add("genome", genome, "the genome to read from 10x files that have several");
+  input.add("modality", modality, "the modality of an h5mu file that has the genes")
+      .by_default("rna");
+  input
+      .add("cells", cells,
+           "where a table or a square mtx file has its cells; auto goes by the names")
+      .one_of({"auto", "rows", "columns"});
+  input.add("empty_chunks", empty_chunks,
+            "whether chunks that a zarr store lacks hold zeros, and weren't lost");
   input.add("genes", genes, "the gene table of list and triplet parquet");
   input.add_section("columns", columns, "parquet columns, where they aren't recognised");
 
@@ -49,7 +57,8 @@ ConfigKeys::ConfigKeys() {
   columns.add("values", values_column, "the values");
 
   output.add("path", output_path,
-             "an h5ad file; with {shard} in it, one for each input shard; none writes no file");
+             "an h5ad file, or zarr or h5mu if it ends so; with {shard} in it, one for each input "
+             "shard; none writes no file");
   output
       .add("x", x,
            "what X holds: final is what scanpy would hold, and unscaled the values before "

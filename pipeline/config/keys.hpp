@@ -25,7 +25,9 @@ struct ConfigKeys {
   std::vector<std::string> matrix = ReadOptions().matrix;
   std::string values = "auto";
   std::optional<bool> subset;
-  Text var_names, join_on, shard_key, obs_names, genome, genes;
+  Text var_names, join_on, shard_key, obs_names, genome, genes, modality;
+  std::string cells = "auto";
+  bool empty_chunks = false;
   std::string join = "inner";
   std::vector<std::string> carry{"obs",  "var",    "obsm", "varm", "obsp",
                                  "varp", "layers", "raw",  "uns"};

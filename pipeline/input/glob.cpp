@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "io/files/unpack.hpp"
 
 namespace scpipe {
 namespace {
@@ -48,7 +49,9 @@ std::string suggest_name(const std::string& missing, const std::vector<std::stri
 }  // namespace
 
 std::vector<fs::path> find_paths(const fs::path& folder, const std::string& pattern) {
-  if (is_there(folder / pattern)) return {folder / pattern};
+  const fs::path literal = folder / pattern;
+  const bool may_be_member = pattern.find_first_of("*?") == pattern.npos;
+  if (is_there(literal) || (may_be_member && !archive_around(literal).empty())) return {literal};
   std::vector<fs::path> found{folder};
   for (const fs::path& part : fs::path(pattern)) {
     std::vector<fs::path> next;

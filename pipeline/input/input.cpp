@@ -99,6 +99,12 @@ std::vector<ShardSurvey> survey_without_repeats(ShardList& list, const InputConf
   return survey_shards(list.paths, config, ranks);  // the blocks' size depends on all shards
 }
 
+// Makers write a file for each library. AnnData and parquet are as often cut from a whole study.
+bool is_of_one_library(std::string_view format) {
+  return std::ranges::any_of(std::array{"10x", "mtx", "loom", "table"},
+                             [&](const char* kind) { return format.starts_with(kind); });
+}
+
 }  // namespace
 
 void Input::partition(const std::vector<ShardSurvey>& surveys) {
@@ -182,7 +188,7 @@ Input::Input(const InputConfig& config, Communicator& ranks) : config_(config), 
     layout.shard_starts.push_back(cells.end);
     shards_.push_back({list.names[shard], survey.path, cells, survey.matrix_key, survey.other_keys,
                        survey.record, as_listed(survey).fingerprint(),
-                       survey.format.starts_with("10x") || survey.format.starts_with("mtx")});
+                       is_of_one_library(survey.format)});
     files_.insert(files_.end(), survey.files.begin(), survey.files.end());
   }
   if (config.samples) files_.push_back(config.samples->table);

@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/files/staging_folder.hpp"
+#include "io/makers/folders.hpp"
 #include "io/table_file.hpp"
 #include "pipeline/input/glob.hpp"
 
@@ -78,8 +79,12 @@ ShardList list_paths(const InputConfig& config) {
     if (found.empty()) {
       throw UserError("{}: {}", pattern.place, explain_no_match(pattern.folder, pattern.pattern));
     }
-    list.paths.insert(list.paths.end(), found.begin(), found.end());
-    list.by_pattern.resize(list.paths.size(), is_wildcard ? 1 : 0);
+    for (const fs::path& match : found) {
+      for (const fs::path& shard : shards_at(match, config.read)) {
+        list.paths.push_back(shard);
+        list.by_pattern.push_back(is_wildcard || shard != match ? 1 : 0);
+      }
+    }
   }
   if (list.paths.empty()) throw UserError("{}: input names no file", config.node.place);
   list.names = names_from_paths(list.paths);
@@ -93,7 +98,8 @@ ShardList list_paths(const InputConfig& config) {
   return list;
 }
 
-fs::path find_sample(const SampleSheet& sheet, const std::string& id, std::string pattern) {
+fs::path find_sample(const SampleSheet& sheet, const std::string& id, std::string pattern,
+                     const ReadOptions& options) {
   const char* home = std::getenv("HOME");
   if (pattern.starts_with("~/") && home != nullptr) pattern.replace(0, 1, home);
   std::vector<fs::path> found = find_paths(sheet.path.folder, pattern);
@@ -105,6 +111,7 @@ fs::path find_sample(const SampleSheet& sheet, const std::string& id, std::strin
     throw UserError("{}: sample '{}' of {}: {}", sheet.path.place, id, sheet.table.string(),
                     explain_no_match(sheet.path.folder, pattern));
   }
+  if (found.size() == 1) found = shards_at(found[0], options);
   if (found.size() > 1) {
     throw UserError("{}: sample '{}' of {} matches both {} and {}; make the path more exact",
                     sheet.path.place, id, sheet.table.string(), found[0].string(),
@@ -113,7 +120,7 @@ fs::path find_sample(const SampleSheet& sheet, const std::string& id, std::strin
   return found[0];
 }
 
-ShardList list_samples(const SampleSheet& sheet) {
+ShardList list_samples(const SampleSheet& sheet, const ReadOptions& options) {
   const std::string& place = sheet.path.place;
   const std::string file = sheet.table.string();
   const std::vector<TextPart> parts = split_placeholders(sheet.path.pattern, place);
@@ -149,7 +156,7 @@ ShardList list_samples(const SampleSheet& sheet) {
     for (const TextPart& part : parts) {
       pattern += part.is_placeholder ? list.sheet.find(part.text)->to_text(row) : part.text;
     }
-    found.push_back(list.paths.emplace_back(find_sample(sheet, list.names[row], pattern)));
+    found.push_back(list.paths.emplace_back(find_sample(sheet, list.names[row], pattern, options)));
   }
   if (const auto repeat = first_repeat(found)) {
     throw UserError(
@@ -184,7 +191,7 @@ void ShardList::keep(const Mask& stays) {
 }
 
 ShardList list_shards(const InputConfig& config) {
-  return config.samples ? list_samples(*config.samples) : list_paths(config);
+  return config.samples ? list_samples(*config.samples, config.read) : list_paths(config);
 }
 
 }  // namespace scpipe

@@ -9,6 +9,7 @@
 #include "core/element.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
+#include "io/files/targets.hpp"
 #include "pipeline/output/annotations.hpp"
 
 namespace scpipe {
@@ -36,8 +37,10 @@ std::vector<std::filesystem::path> output_paths(const OutputConfig& config, cons
 // workers, and keep the names waiting for the file.
 int writing_threads(const OutputConfig& config, const Analysis& analysis) {
   constexpr int kPlainWriteThreads = 8;
-  return analysis.backend.has_device() && !config.gzip && !is_per_shard(config) ? kPlainWriteThreads
-                                                                                : analysis.threads;
+  return analysis.backend.has_device() && !config.gzip && !is_per_shard(config) &&
+                 !output::names_a_store(config.path)
+             ? kPlainWriteThreads
+             : analysis.threads;
 }
 
 // filter_genes can take the subset too.

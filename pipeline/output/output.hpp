@@ -23,9 +23,7 @@ class Output {
   void plan(Plan& plan);
   // The size of the files, less what is carried, if no filter drops a cell.
   int64_t likely_bytes(const Plan& plan) const;
-  void open(output::SinkMaker sink, Communicator& ranks) {
-    writer_.emplace(std::move(sink), ranks);
-  }
+  void open(AnnDataWriter writer) { writer_.emplace(std::move(writer)); }
   // Whether it reads the blocks after its step.
   bool writes_matrix() const { return x_ || keep_counts_ || config_.keep_raw == true; }
   // Collective, after the stages. Starts on raw, if there is to be one.

@@ -170,10 +170,10 @@ def test_many_names_of_every_length(scpipe, tmp_path):
 def test_a_missing_plugin_is_named(scpipe, path):
     with h5py.File(path, "r+") as file:
         size = COUNTS.X.nnz
-        options = {"compression": 32015, "allow_unknown_filter": True, "chunks": (size,)}
+        options = {"compression": 307, "allow_unknown_filter": True, "chunks": (size,)}
         store(file, "X/data", shape=(size,), dtype="f4", **options)
     no_plugins = {"HDF5_PLUGIN_PATH": path.parent}
-    scpipe.refuses(unchanged(path), "in.h5ad", "zstd", "HDF5_PLUGIN_PATH", env=no_plugins)
+    scpipe.refuses(unchanged(path), "in.h5ad", "bzip2", "HDF5_PLUGIN_PATH", env=no_plugins)
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

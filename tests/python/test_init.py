@@ -15,10 +15,11 @@ from support.layouts import as_in_the_tutorial, saved
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 # For each of the public files that init can't serve, a word of its reason.
-REFUSED = {"nan.h5ad": "NaN", "v0.11.4.h5ad": "no matrix", "multiple_genomes.h5": "--genome"}
-UNREAD = {
-    *["L1_DRG_20_example.loom", "N702.auto.digital_expression.txt.gz", "adata.zarr.zip"],
-    *["cosmx", "mdata_axis0.h5mu", "test_small.csv"],
+REFUSED = {
+    "nan.h5ad": "NaN",
+    "v0.11.4.h5ad": "no matrix",
+    "multiple_genomes.h5": "--genome",
+    "mdata_axis0.h5mu": "--modality",
 }
 MAIN_FILES = {
     "pbmc3k.h5ad": ("^MT-", None),
@@ -70,8 +71,6 @@ def test_every_other_public_file_runs_or_is_refused_with_a_reason(scpipe, shared
         if path.name in REFUSED:
             result = scpipe.command("init", path, status=2)
             assert REFUSED[path.name] in result.log and not result.stdout
-        elif path.name in UNREAD:
-            assert path.name in scpipe.command("init", path, status=2).log
         else:
             assert init_and_run(scpipe, path)[1].n_obs > 0, path
     several = shared_data / "formats" / "multiple_genomes.h5"

@@ -80,10 +80,10 @@ def test_several_samples_in_one_folder(scpipe, tmp_path):
     for sample, factor in [("a", 1), ("b", 0.5)]:
         names = [f"{sample}_{name}" for name in NAMES]
         write_folder(tmp_path / "in", names, matrix=COUNTS.X.T * factor)
-    scpipe.refuses(unchanged("in"), "2 matrices", "*.mtx*")
-    result = scpipe.run(unchanged("in/*.mtx*")).read()
-    assert_same_values(result.X[:300], COUNTS.X)
-    assert_same_values(result.X[300:], COUNTS.X * 0.5)
+    for source in ("in", "in/*.mtx*"):
+        result = scpipe.run(unchanged(source)).read()
+        assert_same_values(result.X[:300], COUNTS.X)
+        assert_same_values(result.X[300:], COUNTS.X * 0.5)
 
 
 def test_a_folder_for_each_genome(scpipe, tmp_path):
@@ -110,7 +110,11 @@ def with_last_line(line):
         (NAMES[0], with_last_line(b"201 1 1"), [f"line {COUNTS.X.nnz + 3}", "row 201"]),
         (NAMES[0], repacked(lambda text: text.replace(b" 300 ", b" 300 99999999")), ["too small"]),
         (NAMES[0], repacked(lambda text: text.replace(b" 300 ", b" 30000000000 ")), ["has 300"]),
-        (NAMES[1], repacked(lambda text: b"id\tname\n" + text), ["201 lines", "header line"]),
+        (
+            NAMES[1],
+            repacked(lambda text: b"ENSG1\tXIST\tGene Expression\n" + text),
+            ["201 lines", "header line"],
+        ),
         (NAMES[2], lambda stored: stored[:-20], ["truncated"]),
         (NAMES[2], lambda stored: b"", ["has 0"]),
     ],

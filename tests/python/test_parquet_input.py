@@ -65,9 +65,8 @@ def test_x_atlas_lists(scpipe, tmp_path, counts):
         "paths": write(table, tmp_path / "cells.parquet"),
         "genes": write_genes(counts, tmp_path / "genes.parquet", "gene_token_id", "gene_name"),
     }
-    numbered = run_on(scpipe, source).read()
-    assert list(numbered.obs_names) == [str(row) for row in range(700)]
-    assert list(numbered.obs["cell_barcode"]) == list(counts.obs.index)
+    obs = run_on(scpipe, source).read().obs
+    assert list(obs.index) == list(obs["cell_barcode"]) == list(counts.obs.index)
     named = run_on(scpipe, source | {"columns": {"names": "cell_barcode"}}).read()
     assert_same_counts(named, counts)
 

@@ -7,6 +7,7 @@
 #include "io/anndata/writer/encoder.hpp"
 #include "io/anndata/writer/legal_text.hpp"
 #include "io/anndata/writer/matrix_sinks.hpp"
+#include "io/anndata/writer/mudata.hpp"
 
 namespace scpipe {
 namespace {
@@ -32,8 +33,8 @@ void AnnDataWriter::set_rows(const std::vector<int64_t>& rows_per_file) {
   files_ = make_sink_(rows_per_file);
   names_fingerprint_ = fingerprint({});
   names_ = &files_->add_text({kNamesPath, encoded_as("string-array")}, {0});
-  files_->lay_out([](size_t /*file*/) {
-    return std::vector<NewNode>{{"/", encoded_as("anndata")},
+  files_->lay_out([&](size_t /*file*/) {
+    return std::vector<NewNode>{{"/", encoded_as(is_mudata_ ? "MuData" : "anndata")},
                                 {"layers", encoded_as("dict")},
                                 {"obsm", encoded_as("dict")},
                                 {"obsp", encoded_as("dict")}};
@@ -80,6 +81,8 @@ void AnnDataWriter::finish(Annotations annotations) {
 
   output::Encoder whole(nodes, annotations.keep_none);
   categories.take_colours(annotations.uns);
+  std::optional<output::MuDataLayout> mudata;
+  if (is_mudata_) mudata.emplace(annotations.var.index, annotations.uns, matrix_names_["obsm"]);
   whole.aligned("varm", std::move(annotations.varm), annotations.var.index);
   whole.aligned("varp", std::move(annotations.varp), annotations.var.index);
   whole.table("var", std::move(annotations.var));
@@ -107,6 +110,14 @@ void AnnDataWriter::finish(Annotations annotations) {
   for (Mapping::Entry& entry : matrices.entries) {
     write_sparse_rows(entry.name, std::move(std::get<SparseArray>(entry.element.value)));
   }
+  for (size_t file = 0; mudata && file < files().layout().files(); ++file) {
+    if (!files().layout().owns(file)) continue;
+    std::vector<std::string> parts{"layers", "obs", "obsm", "obsp", "uns", "var", "varm", "varp"};
+    if (has_x_) parts.emplace_back("X");
+    if (has_raw_) parts.emplace_back("raw");
+    files().write_last(file,
+                       mudata->nodes(files().layout().rows().totals[file], kNamesPath, parts));
+  }
   files().close(kNamesPath);
 }
 
@@ -117,6 +128,7 @@ output::Sink& AnnDataWriter::files() {
 
 // The path of a matrix, in a group that exists.
 std::string AnnDataWriter::place_for(const std::string& key) {
+  has_x_ |= key == "X";
   if (key == "X") return key;
   if (key == "raw/X") {
     has_raw_ = true;

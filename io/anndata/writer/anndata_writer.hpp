@@ -33,6 +33,9 @@ class AnnDataWriter {
         ranks_(ranks),
         most_narrow_entries_(most_narrow_entries) {}
 
+  // Before anything else, and for an HDF5 sink alone.
+  void write_as_mudata() { is_mudata_ = true; }
+
   // How many rows this rank has for each file. Comes before everything below.
   void set_rows(const std::vector<int64_t>& rows_per_file);
 
@@ -79,7 +82,7 @@ class AnnDataWriter {
   std::unique_ptr<output::Sink> files_;
   std::vector<std::unique_ptr<MatrixSink>> sinks_;
   std::map<std::string, std::vector<std::string>> matrix_names_;
-  bool has_raw_ = false;
+  bool has_x_ = false, has_raw_ = false, is_mudata_ = false;
   output::TextRows* names_ = nullptr;
   std::pair<size_t, size_t> names_fingerprint_;
   bool names_repaired_ = false;

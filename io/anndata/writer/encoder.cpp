@@ -90,8 +90,9 @@ bool make_aligned(const std::string& path, Element& element) {
 }  // namespace
 
 std::vector<Attribute> encoded_as(const std::string& type) {
-  const bool first_version = type == "anndata" || type == "raw" || type == "dict" ||
-                             type == "null" || type == "csr_matrix" || type.starts_with("nullable");
+  const bool first_version = type == "anndata" || type == "MuData" || type == "raw" ||
+                             type == "dict" || type == "null" || type == "csr_matrix" ||
+                             type.starts_with("nullable");
   return {{"encoding-type", type},
           {"encoding-version", std::string(first_version ? "0.1.0" : "0.2.0")}};
 }

@@ -7,13 +7,16 @@
 namespace scpipe::output {
 namespace {
 
+constexpr int64_t kUserBlock = 512;
+
 class FileSink final : public Sink {
  public:
   FileSink(StagedFiles staging, const std::vector<int64_t>& rows_per_file,
            const WriteOptions& options, Communicator& ranks)
       : Sink(rows_per_file, staging.is_visible(), options.threads, ranks),
         staging_(staging),
-        owned_(staging_),
+        preface_(options.preface),
+        owned_(staging_, preface_.empty() ? 0 : kUserBlock),
         pending_(options.scratch),
         routes_{staging_, layout_,      owned_,
                 pending_, options.gzip, options.shared_writes && staging.allows_shared_writes()} {}
@@ -69,10 +72,12 @@ class FileSink final : public Sink {
         });
     for (size_t file = layout_.files(); file-- > 0;) {  // the last are still open
       if (layout_.owns(file)) {
+        for (const NewNode& node : last_nodes_[file]) write_whole(file, node);
         owned_.with_file(file, [&](hid_t handle) {
           hdf5::checked(H5Ldelete(handle, scaffold.c_str(), H5P_DEFAULT), "finish writing");
         });
         owned_.close(file);
+        if (!preface_.empty()) staging_.write(file, 0, std::as_bytes(std::span(preface_)));
       }
       if (layout_.owns(file) || (layout_.is_guest(file) && routes_.shared_writes)) {
         routes_.staging.note_written(file);
@@ -88,6 +93,7 @@ class FileSink final : public Sink {
   }
 
   StagedFiles staging_;
+  std::string preface_;
   OwnedFiles owned_;
   PendingWrites pending_;
   Routes routes_;

@@ -11,6 +11,7 @@ struct WriteOptions {
   std::filesystem::path scratch = "/tmp";
   // False sends all rows through each file's owner, as on a file system that needs it.
   bool shared_writes = true;
+  std::string preface;  // goes before HDF5's own bytes
 };
 
 // The files are whole when the sink is closed, and still hidden.

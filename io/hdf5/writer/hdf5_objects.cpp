@@ -143,9 +143,10 @@ void write_group(hid_t file, const NewNode& node) {
 
 }  // namespace
 
-Handle create_file(const std::filesystem::path& path) {
-  return {H5Fcreate(path.c_str(), H5F_ACC_EXCL, timeless(H5P_FILE_CREATE), file_access()),
-          "create the file"};
+Handle create_file(const std::filesystem::path& path, int64_t user_block) {
+  const Handle creation = timeless(H5P_FILE_CREATE);
+  checked(H5Pset_userblock(creation, user_block), "create the file");
+  return {H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation, file_access()), "create the file"};
 }
 
 Handle reopen_file(const std::filesystem::path& path) {
@@ -166,8 +167,8 @@ void write_node(hid_t file, const NewNode& node, bool gzip) {
                   static_cast<const void*>(pointers_to(texts).data()),
                   timeless(H5P_DATASET_CREATE));
   } else if (const auto* link = std::get_if<NewNode::Link>(&node.content)) {
-    checked(H5Lcreate_hard(file, link->target.c_str(), file, node.path.c_str(), utf8_link(),
-                           H5P_DEFAULT),
+    checked((link->replaces ? H5Lmove : H5Lcreate_hard)(
+                file, link->target.c_str(), file, node.path.c_str(), utf8_link(), H5P_DEFAULT),
             "create " + node.path);
   } else if (std::holds_alternative<NewNode::Null>(node.content)) {
     write_dataset(file, node, H5T_NATIVE_FLOAT, Handle(H5Screate(H5S_NULL), "describe None"),

@@ -8,7 +8,7 @@
 // The HDF5 calls that writing takes. The caller holds hdf5::lock().
 namespace scpipe::output {
 
-hdf5::Handle create_file(const std::filesystem::path& path);
+hdf5::Handle create_file(const std::filesystem::path& path, int64_t user_block);
 hdf5::Handle reopen_file(const std::filesystem::path& path);
 
 // Creates the object with its attributes and content. The path "/" only sets attributes. Not for

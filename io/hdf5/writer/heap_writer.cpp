@@ -64,7 +64,7 @@ std::vector<std::byte> write_to_heap(std::span<const std::string_view> strings, 
       text->copy(reinterpret_cast<char*>(next + kHeapHeaderBytes), text->size());
       next += object_bytes(*text);
       put_little_endian<4>(reference, text->size());
-      put_little_endian<8>(reference + 4, address + start);
+      put_little_endian<8>(reference + 4, address + start - owned.user_block);
       put_little_endian<4>(reference + 12, number);
       reference += kReferenceBytes;
     }

@@ -56,7 +56,8 @@ OwnedFiles::Open& OwnedFiles::open(size_t file) {
   } else {
     if (open_.size() == kMostOpen) close(open_.back().file);
     const std::filesystem::path path = staging_.staged(file);
-    open_.push_front({file, created_[file] ? reopen_file(path) : create_file(path), {}});
+    open_.push_front(
+        {file, created_[file] ? reopen_file(path) : create_file(path, user_block), {}});
     created_[file] = true;
   }
   return open_.front();

@@ -15,13 +15,15 @@ namespace scpipe::output {
 // output.
 class OwnedFiles {
  public:
-  explicit OwnedFiles(const StagedFiles& staging)
-      : staging_(staging), created_(staging.files(), false) {}
+  OwnedFiles(const StagedFiles& staging, int64_t user_block_bytes)
+      : user_block(user_block_bytes), staging_(staging), created_(staging.files(), false) {}
 
   // Creates the file on first use.
   void with_file(size_t file, const std::function<void(hid_t)>& work);
   void with_dataset(size_t file, const std::string& path, const std::function<void(hid_t)>& work);
   void close(size_t file);
+
+  const int64_t user_block;  // HDF5's addresses count from its end
 
  private:
   struct Open {

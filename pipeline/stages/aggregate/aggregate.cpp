@@ -10,7 +10,7 @@
 #include "core/progress.hpp"
 #include "core/text.hpp"
 #include "io/anndata/writer/anndata_writer.hpp"
-#include "io/hdf5/writer/file_sink.hpp"
+#include "io/output_formats.hpp"
 #include "pipeline/engine/stage.hpp"
 #include "pipeline/methods/value_choice.hpp"
 #include "pipeline/stages/aggregate/combinations.hpp"
@@ -36,9 +36,8 @@ class ResultFile {
   ResultFile(const Settings& settings, const Analysis& analysis)
       : functions_(settings.functions),
         threads_(analysis.threads),
-        writer_(hdf5_sink(analysis.staging.files_from(settings.path),
-                          {.threads = threads_, .scratch = analysis.scratch}, alone_),
-                alone_) {}
+        writer_(writer_for(analysis.staging.files_from(settings.path),
+                           {.threads = threads_, .scratch = analysis.scratch}, alone_)) {}
 
   void lay_out(int64_t rows, int64_t columns) {
     constexpr double kLargeBytes = 2e9;

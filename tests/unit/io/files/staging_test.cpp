@@ -62,8 +62,15 @@ TEST_CASE_FIXTURE(Folder, "a failed rename brings every earlier file back") {
   write("c", "old");
   Staging staging({at("a"), at("b"), at("c")}, {}, alone);
   fill(staging, "new");
-  write("b/in the way", "");
-  CHECK_THROWS_AS(staging.commit(1), SystemError);
+  SUBCASE("a file is gone") {
+    fs::remove(staging.files_from(at("b")).staged(0));
+    CHECK_THROWS_AS(staging.commit(1), SystemError);
+  }
+  SUBCASE("a folder has come in the way") {
+    write("b/in the way", "kept");
+    CHECK_THROWS_AS(staging.commit(1), UserError);
+    CHECK(read("b/in the way") == "kept");
+  }
   CHECK(read("a") == "old");
   CHECK(read("c") == "old");
 }
