@@ -59,6 +59,10 @@ def cohort(doublets_by: str, **selection: object) -> list[Stage]:
     return [*PREPARE[:3], scrublet, *with_selection(**selection)[3:-1]]
 
 
+def by_sample(key: str) -> list[Stage]:
+    return [*cohort(key, flavor="seurat_v3", batch_key=key), {"harmony": {"key": key}}]
+
+
 def screen(guides: str, **options: object) -> list[Stage]:
     test = {"groupby": guides, "reference": "g0", "method": "wilcoxon", **options}
     return [*PREPARE, {"rank_genes_groups": test}]
@@ -84,16 +88,12 @@ JOBS: dict[str, dict[str, Any]] = {
         "output": {"report": "output.html"},
         "disk_gb": 40,
     },
-    "samples": {
-        "stages": [
-            *cohort("sample", flavor="seurat_v3", batch_key="sample"),
-            {"harmony": {"key": "sample"}},
-        ]
-    },
+    "samples": {"stages": by_sample("sample")},
     "screen": {"stages": screen("guide"), "x": "none"},
     "screen_10k": {"stages": screen("guide10k", n_genes=100), "x": "none"},
     "readme": README | {"output": KEEP},
     "readme_sync": README | {"output": KEEP | {"sync": True}},
+    "readme_to_zarr": README | {"output": KEEP | {"path": "output.zarr"}},
     "readme_16_files": README
     | {"form": "shards16", "output": KEEP | {"path": "output.{shard}.h5ad"}, "disk_gb": 60},
 }
@@ -105,8 +105,8 @@ class Case:
     backend: str  # cuda, cpu, or the module of a peer
     cells: int  # in the input
     genes: int = 28_000
-    # plain, gzip, parquet, or shardsN for N files. Or X_pca alone: components, or repeated with
-    # half of the cells at one position.
+    # plain, gzip, parquet, zarr, csv, or shardsN for N files. Or X_pca alone: components, or
+    # repeated with half of the cells at one position.
     form: str = "plain"
     links: int = 1  # how many times the input is given
     stages: list[Stage] = field(default_factory=lambda: STANDARD)
@@ -129,6 +129,7 @@ class Case:
 SMALL, LARGE = 100_000, 1_000_000
 LIMITS = {"gpu_memory": "4GB", "host_memory": "4GB"}
 BIG: dict[str, Any] = {"cells": LARGE, "memory_gb": 32, "disk_gb": 25}
+DENSE: dict[str, Any] = {"cells": 20_000, "genes": 20_000, "form": "csv", "cores": 2}
 
 
 def replayed(library: str, own: Case, **fields: Any) -> Case:
@@ -171,7 +172,7 @@ def tenfold(backend: str, cells: int, **fields: Any) -> list[Case]:
     pairs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         "cells": (JOBS["whole"] | {"cells": cells // 10}, JOBS["whole"]),
         "shards": ({"form": "shards300"}, {"form": "shards3000"}),
-        "samples": (JOBS["samples"] | {"cells": cells // 10}, JOBS["samples"]),
+        "samples": ({"stages": by_sample("pool")}, JOBS["samples"]),
         "groups": (
             JOBS["screen_10k"] | {"stages": screen("guide", n_genes=100)},
             JOBS["screen_10k"],
@@ -210,6 +211,17 @@ CASES = [
         resources={"host_memory": "400MB"},
         same_bits_as="cpu_100k",
     ),
+    Case("cpu_100k_zarr", "cpu", SMALL, cores=2, form="zarr", same_bits_as="cpu_100k"),
+    Case("cpu_20k_csv", "cpu", stages=["qc_metrics"], x="none", **DENSE),
+    Case(
+        "pandas_20k_csv",
+        "pandas",
+        script=("pandas_reading.py",),
+        beside="cpu_20k_csv",
+        repeats=1,
+        memory_gb=16,
+        **DENSE,
+    ),
     Case("cpu_100k_by_batch", "cpu", SMALL, cores=2, stages=BY_BATCH),
     Case("cpu_100k_all_genes", "cpu", SMALL, stages=ALL_GENES, x="none", repeats=1),
     Case("gpu_100k_no_x", "cuda", SMALL, x="none"),
@@ -219,6 +231,7 @@ CASES = [
     Case("gpu_1m_4_ranks", "cuda", ranks=4, same_bits_as="gpu_1m", **BIG),
     Case("gpu_1m_gzip", "cuda", form="gzip", same_bits_as="gpu_1m", **BIG),
     Case("gpu_1m_parquet", "cuda", form="parquet", **BIG),
+    Case("gpu_1m_zarr", "cuda", form="zarr", same_bits_as="gpu_1m", **BIG),
     Case("gpu_1m_by_batch", "cuda", stages=BY_BATCH, **BIG),
     Case("gpu_1m_all_genes", "cuda", stages=ALL_GENES, x="none", repeats=1, **BIG),
     Case("cpu_1m", "cpu", **BIG),

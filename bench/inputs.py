@@ -9,9 +9,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import anndata
 import h5py
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 # As in Tahoe-100M.
@@ -27,6 +29,17 @@ class Shape(NamedTuple):
 
     def flags(self) -> list[str]:
         return ["--cells", str(self.cells), "--genes", str(self.genes)]
+
+
+def files_of(path: Path) -> list[Path]:
+    return [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _write_parquet_shard(source: Path, first: int, target: Path) -> None:
@@ -58,13 +71,23 @@ def _write_parquet(source: Path, folder: Path) -> None:
         job.result()
 
 
+def _write_csv(source: Path, target: Path) -> None:
+    """Genes as rows, as in GEO."""
+    cells = anndata.read_h5ad(source)
+    counts = cells.X.astype("i4").toarray()
+    table = pa.table([pa.array(cells.var_names), *counts], ["gene", *cells.obs_names])
+    pyarrow.csv.write_csv(table, target)
+
+
 def _add_labels(path: Path) -> None:
-    """Samples and guides, which change no count. Guide g0 is the control."""
+    """Samples, pools of ten and guides, which change no count. Guide g0 is the control."""
     with h5py.File(path, "r+") as file:
         obs = file["obs"]
         cells = len(obs["_index"])
         random = np.random.default_rng(0)
         labels = {"sample": ("s", np.arange(cells) // CELLS_IN_A_SAMPLE)}
+        samples = obs["sample/codes"][:] if "sample" in obs else labels["sample"][1]
+        labels["pool"] = ("p", samples // 10)
         for name, guides in (("guide", 1000), ("guide10k", 10_000)):
             # Dealt in turn, so that a small input leaves no guide with a single cell.
             codes = 1 + random.permutation(cells) % min(guides - 1, cells // 20)
@@ -121,8 +144,9 @@ class Inputs:
         self.folder, self.program, self.generator = folder, program, generator
 
     def path(self, shape: Shape, form: str) -> Path:
-        suffix = ".h5ad" if form in ("plain", "gzip", *COMPONENTS) else ""
-        return self.folder / f"{shape.cells}x{shape.genes}-{form}{suffix}"
+        endings = dict.fromkeys(("plain", "gzip", *COMPONENTS), ".h5ad")
+        endings |= {"csv": ".csv", "zarr": ".zarr"}
+        return self.folder / f"{shape.cells}x{shape.genes}-{form}{endings.get(form, '')}"
 
     def _simulate(self, shape: Shape, target: Path, *options: str) -> None:
         subprocess.run(
@@ -135,6 +159,10 @@ class Inputs:
             return target
         if form == "parquet":
             _write_parquet(self.make(shape, "plain", forms_to_come), target)
+        elif form == "csv":
+            _write_csv(self.make(shape, "plain", forms_to_come), target)
+        elif form == "zarr":
+            anndata.read_h5ad(self.make(shape, "plain", forms_to_come)).write_zarr(target)
         elif form.startswith("shards"):
             self._simulate(shape, target, "--shards", form.removeprefix("shards"))
         elif form in COMPONENTS:
@@ -154,16 +182,12 @@ class Inputs:
         return target
 
     def remove(self, shape: Shape, form: str) -> None:
-        path = self.path(shape, form)
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        remove(self.path(shape, form))
 
     def setting(self, shape: Shape, form: str, links: int) -> dict[str, Any]:
         """A config's `input`, with its files in the page cache."""
         path = self.path(shape, form)
-        for file in path.iterdir() if path.is_dir() else [path]:
+        for file in files_of(path):
             with file.open("rb", buffering=0) as stream:
                 buffer = bytearray(1 << 24)
                 while stream.readinto(buffer):

@@ -17,8 +17,9 @@ from typing import Any
 
 import h5py
 import yaml
+import zarr
 from cases import CASES, SCORED_GENES, Case
-from inputs import Inputs, Shape
+from inputs import Inputs, Shape, files_of, remove
 from measure import Timing, bare_write, digest, hardware, timed, watching_gpu_memory
 
 HERE = Path(__file__).resolve().parent
@@ -84,19 +85,25 @@ class Benchmark:
 
     def outputs(self) -> list[Path]:
         """Only what a case writes, since --folder may hold other files."""
-        patterns = ("output.h5ad", "output.shard-*.h5ad", "output.html")
+        patterns = ("output.h5ad", "output.shard-*.h5ad", "output.zarr", "output.html")
         return [path for pattern in patterns for path in sorted(self.folder.glob(pattern))]
 
     def remove_outputs(self) -> None:
         for path in self.outputs():
-            path.unlink()
+            remove(path)
+
+    def output_bytes(self) -> list[int]:
+        """Linked files count once."""
+        stats = [[file.stat() for file in files_of(path)] for path in self.outputs()]
+        return [sum({stat.st_ino: stat.st_size for stat in own}.values()) for own in stats]
 
     def once(self, case: Case, command: list[str | Path]) -> tuple[Timing, dict[str, float]]:
         self.remove_outputs()
         timing = timed(command, case.cores)
         if not (written := self.outputs()):
             return timing, {}
-        with h5py.File(written[0]) as file:
+        first = written[0]
+        with nullcontext(zarr.open_group(first)) if first.is_dir() else h5py.File(first) as file:
             stages = file.get("uns/scpipe/seconds", file.get("uns/seconds", {}))
             return timing, {name: float(stages[name][()]) for name in stages}
 
@@ -117,7 +124,7 @@ class Benchmark:
             "median_seconds": round(statistics.median(run[0].seconds for run in runs), 3),
             "seconds": [round(run[0].seconds, 3) for run in runs],
             "peak_host_gb": round(max(run[0].peak_host_gb for run in runs), 3),
-            "output_gb": sum(path.stat().st_size for path in self.outputs()) / 1e9,
+            "output_gb": sum(self.output_bytes()) / 1e9,
             "stage_seconds": {name: round(seconds, 3) for name, seconds in stages.items()},
             "log": runs[-1][0].log.splitlines(),
         }
@@ -143,7 +150,7 @@ class Benchmark:
             figures["same_bits"] = (
                 figures["digest"] == self.report["cases"][case.same_bits_as]["digest"]
             )
-        sizes = [path.stat().st_size for path in self.outputs()]
+        sizes = self.output_bytes()
         self.remove_outputs()
         if case.against_disk:
             bare = bare_write(self.folder, sizes, case.output.get("sync", False))

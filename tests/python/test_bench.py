@@ -37,6 +37,14 @@ def test_the_labs_jobs_run_on_the_benchmarks_own_input(tmp_path):
     assert report["cases"]["cpu_100k_readme_16_files"]["bare_write_seconds"] > 0
 
 
+def test_other_formats_in_and_out(tmp_path):
+    cases = ["cpu_100k", "cpu_100k_zarr", "cpu_100k_readme_to_zarr", "*_20k_csv"]
+    figures = benchmark(tmp_path, cases)["cases"]
+    assert figures["cpu_100k_zarr"]["same_bits"] is True
+    assert "kmeans" in figures["cpu_100k_readme_to_zarr"]["stage_seconds"]
+    assert figures["pandas_20k_csv"]["times_as_long"] > 0
+
+
 def test_scanpy_runs_the_same_stages_and_sizes_are_compared(tmp_path):
     report = benchmark(tmp_path, ["cpu_100k_screen", "scanpy_100k_screen", "cpu_tenfold_repeats*"])
     peer, own = (report["cases"][f"{who}_100k_screen"] for who in ("scanpy", "cpu"))
