@@ -128,6 +128,8 @@ bool looks_like_counts(const std::filesystem::path& path) {
   const Strings columns = headings_of_values(layout);
   const std::string name = path.filename();
   if (is_cosmx(layout)) return name.find("exprMat") != name.npos;
+  // Cell Ranger's loadings have a column for each gene.
+  if (layout.headings[0] == "PC") return false;
   const Named across = what_is_named(columns);
   // A table of markers has genes as rows too, and one of components has cells.
   const bool are_genes_down =

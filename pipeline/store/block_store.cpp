@@ -127,7 +127,7 @@ std::vector<Range> BlockStore::tasks(const Pass& pass, const std::vector<Loading
   }
   // Those in memory first: narrowing them makes room for the others.
   if (!loadings.empty() && loadings.front().narrowing) {
-    std::ranges::stable_partition(ranges, [&](Range range) {
+    std::stable_partition(ranges.begin(), ranges.end(), [&](Range range) {
       return find(&loadings.front().kept.whole, range.begin) != nullptr;
     });
   }

@@ -56,6 +56,13 @@ def test_cell_ranger_multi(scpipe, top, inner):
     assert "only per_sample_outs is read" in scpipe.command("inspect", top).log
 
 
+def test_cell_rangers_own_analysis_is_no_sample(scpipe, top):
+    write_trio(top / "filtered_feature_bc_matrix")
+    loadings = pd.DataFrame(B / 7, pd.RangeIndex(1, 11, name="PC"), IDS)
+    write(top / "analysis/pca/gene_expression_10_components/components.csv", loadings.to_csv())
+    assert_reads(scpipe, top)
+
+
 def test_a_sample_sheet_takes_a_folder_of_one_sample(scpipe, top):
     for name, sample in SAMPLES.items():
         write_h5(top / name / "outs/filtered_feature_bc_matrix.h5", *sample)
