@@ -81,6 +81,9 @@ void refuse_other_formats(const std::filesystem::path& path) {
     refuse_r_object(path, "an R workspace", "load()");
   if (starts_with_any({{"X\n\0\0\0", 5}}) || name.ends_with(".rds"))
     refuse_r_object(path, "an .rds file", "readRDS()");
+  if (starts_with_any({"BZh9", "\xFD\x37zXZ", "\x28\xB5\x2F\xFD", "7z\xBC\xAF", "Rar!\x1A"})) {
+    throw UserError("{} is compressed with neither gzip nor zip; unpack it first", path.string());
+  }
   if (starts_with_any({"\xD0\xCF\x11\xE0"}))
     throw UserError("{} is a workbook; save the sheet as CSV", path.string());
 }

@@ -48,8 +48,16 @@ const std::map<std::string, int> kFormWords{{"filtered", -800},
                                             {"dbec", 100},
                                             {"molspercell", 0},
                                             {"readspercell", 1600},
+                                            {"modified", 100},
+                                            {"seurat", 100},
+                                            {"binned", 0},
+                                            {"segmented", 100},
                                             {"mex", 0},
                                             {"h5", 0}};
+// Nor do these tell one sample's file from another's, though they may be all of a folder's name.
+const std::map<std::string, int> kMatrixWords{
+    {"cellbender", -100}, {"counts", 0}, {"umi", 0},  {"bc", 0},
+    {"matrix", 0},        {"adata", 0},  {"out", 50}, {"output", 50}};
 // The same for their endings, the best first. A folder has none.
 constexpr std::array kEndings{".h5ad",    ".h5mu", ".h5",  ".zarr", ".loom", "",     ".mtx",
                               ".parquet", ".zip",  ".tar", ".tgz",  ".csv",  ".tsv", ".txt"};
@@ -80,13 +88,7 @@ struct Entry {
     ending = known != kEndings.end() ? *known : "";
     demerits = static_cast<int>(std::ranges::find(kEndings, ending) - kEndings.begin());
     const std::string stem = name;
-    for (size_t begin = 0, end = 0; begin < stem.size(); begin = end + 1) {
-      end = std::min(stem.size(), stem.find_first_of("_-.", begin));
-      const std::string word = stem.substr(begin, end - begin);
-      const auto form = kFormWords.find(lower_case(word));
-      if (form == kFormWords.end()) cells += word + "_";
-      demerits += form == kFormWords.end() ? 0 : form->second;
-    }
+    weigh_words(stem);
     for (const auto& names : kAlternatives) {
       const auto own = std::ranges::find_if(names, [&](std::string_view one) {
         return one.ends_with('_') ? stem.starts_with(one) : stem == one;
@@ -95,6 +97,30 @@ struct Entry {
       cells = fmt::format("/{}", names[0]);
       demerits = static_cast<int>(own - names.begin());
     }
+  }
+
+  void weigh_words(std::string stem) {
+    // CellBender writes a file for each false positive rate. Its default comes first.
+    if (const size_t rate = stem.find("_FPR_0."); rate != stem.npos) {
+      const size_t end = std::min(stem.size(), stem.find('_', rate + 5));
+      demerits += stem.substr(rate, end - rate) == "_FPR_0.01" ? 0 : 20;
+      stem.erase(rate, end - rate);
+    }
+    const bool is_matrix = !is_folder || stem.ends_with("_matrix");
+    bool says_matrix = false;
+    for (size_t begin = 0, end = 0; begin < stem.size(); begin = end + 1) {
+      end = std::min(stem.size(), stem.find_first_of("_-.", begin));
+      const std::string word = stem.substr(begin, end - begin), lower = lower_case(word);
+      if (kFormWords.contains(lower)) {
+        demerits += kFormWords.at(lower);
+      } else if (is_matrix && kMatrixWords.contains(lower)) {
+        demerits += kMatrixWords.at(lower);
+        says_matrix = true;
+      } else {
+        cells += word + "_";
+      }
+    }
+    if (cells.empty() && says_matrix) cells = "/matrix";
   }
 
   Path path;

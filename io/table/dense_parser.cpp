@@ -222,9 +222,11 @@ Layout Layout::of(std::string_view text) {
     layout.header_line = *remark + 1;
     layout.header_end = lines[*remark + 1].data() - text.data();
   }
-  // R gives the row names no heading.
-  if (rows[0].size() == layout.headings.size() + 1)
-    layout.headings.emplace(layout.headings.begin());
+  // R gives the row names no heading. Where they have been moved to the end, theirs is empty.
+  if (rows[0].size() == layout.headings.size() + 1) {
+    const bool are_last = any_number(rows[0].front()) && !any_number(rows[0].back());
+    layout.headings.emplace(are_last ? layout.headings.end() : layout.headings.begin());
+  }
   layout.sampled_rows = rows.size();
   find_labels(rows, layout);
   if (!contains(layout.is_label, 0)) throw Fault("it has no column of numbers");

@@ -174,6 +174,11 @@ std::unique_ptr<Shard> open_table(const std::filesystem::path& path, const ReadO
         genes->index[gene]));
     break;
   }
+  for (size_t cell = 0; cell < cells->index.size(); ++cell) {
+    if (!is_summary(cells->index[cell])) continue;
+    throw UserError("{} has a {} '{}', which sums up the cells and is none itself; remove it",
+                    path.string(), scan.cells_are_rows ? "row" : "column", cells->index[cell]);
+  }
   parts.feature_types = feature_types_of(genes->index);
   if (parts.feature_types) genes->set("feature_types", *parts.feature_types);
   parts.cells = std::ssize(cells->index);

@@ -66,6 +66,7 @@ bool is_gene_name(std::string_view name) {
 std::string_view feature_type_of(std::string_view name) {
   if (name.ends_with("|pAbO")) return "Antibody Capture";
   if (name.starts_with("__")) return "Unassigned";  // htseq-count's
+  if (is_summary(name)) return "Summary";
   const std::string lower = lower_case(name);
   if (is_numbered(lower, "blank")) return "Blank";
   for (const char* word : {"negprb", "negative", "negprobe"}) {
@@ -76,6 +77,13 @@ std::string_view feature_type_of(std::string_view name) {
 }
 
 }  // namespace
+
+bool is_summary(std::string_view name) {
+  constexpr std::array kWords{
+      "total",    "totals",  "grand total", "sum",          "mean", "average", "total_counts",
+      "n_counts", "n_genes", "ncount_rna",  "nfeature_rna", "numi", "ngene"};
+  return contains(kWords, lower_case(name));
+}
 
 bool is_ensembl_id(std::string_view name) {
   constexpr size_t kFewestDigits = 6;

@@ -15,6 +15,9 @@ Named what_is_named(const Strings& names);
 Named what_is_headed(std::string_view heading);
 bool is_ensembl_id(std::string_view name);
 
+// Of a row or column that sums up the others, such as Total.
+bool is_summary(std::string_view name);
+
 // By the names of a table's rows and columns, and the heading over the former. Nothing where they
 // don't tell.
 std::optional<Side> side_of_cells(const Strings& rows, const Strings& columns,

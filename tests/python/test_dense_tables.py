@@ -1,6 +1,7 @@
 """Tables with a number for each cell and gene, as programs and spreadsheets save them."""
 
 import gzip
+import lzma
 
 import numpy as np
 import pandas as pd
@@ -90,11 +91,27 @@ def test_a_fault_names_its_line(scpipe, last_line, words):
     scpipe.refuses({"input": path}, "a.csv: line 8", words)
 
 
+def test_totals_are_neither_genes_nor_cells(scpipe):
+    path, table = scpipe.folder / "a.csv", pd.DataFrame(A, BARCODES, SYMBOLS)
+    table.assign(Total=A.sum(axis=1)).T.to_csv(path)
+    assert_holds(scpipe.run({"input": path}).read())
+    table.T.assign(Total=A.sum(axis=0)).to_csv(path)
+    scpipe.refuses({"input": path}, "a.csv", "column 'Total'")
+
+
+def test_names_in_the_last_column(scpipe):
+    path = scpipe.folder / "a.csv"
+    pd.DataFrame(A.T, columns=BARCODES).assign(**{"": SYMBOLS}).to_csv(path, index=False)
+    assert_holds(scpipe.run({"input": path}).read())
+
+
 def test_files_that_are_endless_or_cut_short(scpipe):
     path = write(scpipe.folder / "a.csv.gz", b"0," * 40_000_000)
     scpipe.refuses({"input": path}, "a.csv.gz", "a line of over", timeout=30)
     path.write_bytes(write(path, PLAIN).read_bytes()[:-20])
     scpipe.refuses({"input": path}, "a.csv.gz", "truncated")
+    path.write_bytes(lzma.compress(PLAIN.encode()))
+    scpipe.refuses({"input": path}, "a.csv.gz", "unpack it first")
     path.write_bytes(gzip.compress(PLAIN.encode()) + gzip.compress(b" " * 10**6 + b"\n") * 300)
     scpipe.refuses({"input": path}, "a.csv.gz", "inflates", timeout=30)
 

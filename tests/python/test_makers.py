@@ -63,6 +63,23 @@ def test_cell_rangers_own_analysis_is_no_sample(scpipe, top):
     assert_reads(scpipe, top)
 
 
+@pytest.mark.parametrize(
+    ("chosen", "other"),
+    [
+        ("cellbender_output_filtered.h5", "filtered_feature_bc_matrix.h5"),
+        ("out_filtered.h5", "out_filtered_seurat.h5"),
+        ("s_FPR_0.01_filtered.h5", "s_FPR_0.0_filtered.h5"),
+        ("counts_unfiltered/a.h5", "counts_unfiltered_modified/a.h5"),
+        ("s_binned_outputs/a.h5", "s_segmented_outputs/a.h5"),
+        ("GSE1_counts.h5", "GSE1_normalized_matrix.h5"),
+    ],
+)
+def test_one_of_two_forms_is_read(scpipe, top, chosen, other):
+    write_h5(top / chosen)
+    write_h5(top / other, B)
+    assert_reads(scpipe, top)
+
+
 def test_a_sample_sheet_takes_a_folder_of_one_sample(scpipe, top):
     for name, sample in SAMPLES.items():
         write_h5(top / name / "outs/filtered_feature_bc_matrix.h5", *sample)
