@@ -6,6 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include "core/lists.hpp"
+
 namespace scpipe::zarr {
 namespace {
 
@@ -19,6 +21,16 @@ constexpr double kLargestChunkBytes = 2e9, kMostChunksInAShard = 1 << 22;
   throw UnsupportedElement(fmt::format(
       "has the {} '{}', which scpipe doesn't read; save the store again with anndata's defaults",
       what, name));
+}
+
+// The library would cut a fraction, or a number that is too large, to fit.
+int64_t whole_number(const json& value) {
+  if (!value.is_number_integer()) throw tree::Failure("has a size that is no whole number");
+  return value;
+}
+
+std::vector<int64_t> sizes_of(const json& list) {
+  return mapped(list.get_ref<const json::array_t&>(), whole_number);
 }
 
 // From numpy's letter and size, such as f4.
@@ -65,7 +77,7 @@ DataType type_of_version_3(const json& type, bool is_field = false) {
   if (name == "bool") return plain_type('b', 1, name);
   if (name == "string") return {Form::utf8};
   if (name == "fixed_length_utf32" || name == "null_terminated_bytes") {
-    const size_t bytes = type.at("configuration").at("length_bytes");
+    const size_t bytes = whole_number(type.at("configuration").at("length_bytes"));
     return name[0] == 'f' ? plain_type('U', bytes / 4, name) : plain_type('S', bytes, name);
   }
   if ((name == "struct" || name == "structured") && !is_field) {
@@ -108,7 +120,7 @@ void read_codecs(const json& list, Metadata& array) {
         codec.is_string() ? json::object() : codec.value("configuration", json::object());
     if (name == "sharding_indexed" && !array.is_sharded && list.size() == 1) {
       array.is_sharded = true;
-      array.chunk_shape = settings.at("chunk_shape").get<std::vector<int64_t>>();
+      array.chunk_shape = sizes_of(settings.at("chunk_shape"));
       array.index_is_first = settings.value("index_location", "end") == "start";
       for (const json& step : settings.at("index_codecs")) {
         if (step.at("name") != "bytes" && step.at("name") != "crc32c")
@@ -121,7 +133,7 @@ void read_codecs(const json& list, Metadata& array) {
       for (DataType::Field& field : array.type.fields)
         field.type.is_big_endian = array.type.is_big_endian;
     } else if (name == "transpose") {
-      const auto order = settings.at("order").get<std::vector<int64_t>>();
+      const auto order = sizes_of(settings.at("order"));
       if (std::ranges::is_sorted(order)) continue;
       if (!std::ranges::is_sorted(order, std::greater())) unknown("codec", name);
       array.is_transposed = !array.is_transposed;
@@ -177,8 +189,8 @@ Metadata read_checked(const Read& read) {
 Metadata Metadata::of_version_2(const json& stored) {
   return read_checked([&] {
     Metadata array{.type = type_of_version_2(stored.at("dtype")),
-                   .shape = stored.at("shape").get<std::vector<int64_t>>(),
-                   .chunk_shape = stored.at("chunks").get<std::vector<int64_t>>(),
+                   .shape = sizes_of(stored.at("shape")),
+                   .chunk_shape = sizes_of(stored.at("chunks")),
                    .is_transposed = stored.value("order", "C") == "F",
                    .key_separator = stored.value("dimension_separator", "."),
                    .fill_value = fill_of(stored.value("fill_value", json()))};
@@ -203,8 +215,8 @@ Metadata Metadata::of_version_3(const json& stored) {
     const bool is_default = keys.at("name") == "default";
     Metadata array{
         .type = type_of_version_3(stored.at("data_type")),
-        .shape = stored.at("shape").get<std::vector<int64_t>>(),
-        .chunk_shape = grid.at("configuration").at("chunk_shape").get<std::vector<int64_t>>(),
+        .shape = sizes_of(stored.at("shape")),
+        .chunk_shape = sizes_of(grid.at("configuration").at("chunk_shape")),
         .key_prefix = is_default ? "c" : "",
         .key_separator =
             keys.value("configuration", json::object()).value("separator", is_default ? "/" : "."),

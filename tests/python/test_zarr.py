@@ -119,6 +119,7 @@ def test_chunks_of_zeros_that_the_writer_left_out(scpipe):
     [
         ({"shape": [10**15]}, "damaged"),
         ({"chunks": [10**12]}, "too large"),
+        ({"shape": [4e47]}, "no whole number"),
         ({"chunks": [0]}, "don't fit"),
         ({"compressor": {"id": "pickle"}}, "pickle"),
         ({"dtype": None}, "type"),
