@@ -18,7 +18,7 @@ std::vector<std::string> io_libraries() {
   hdf5::checked(H5get_libversion(&major, &minor, &release), "ask for its version");
   return {fmt::format("HDF5 {}.{}.{}", major, minor, release),
           "Arrow " + arrow::GetBuildInfo().version_string,
-          "libdeflate " LIBDEFLATE_VERSION_STRING,
+          fmt::format("libdeflate {}", LIBDEFLATE_VERSION_STRING),
           fmt::format("zlib {}", zlibVersion()),
           fmt::format("Blosc {}", blosc_get_version_string()),
           archive_version_string()};

@@ -109,7 +109,8 @@ class Extraction {
 
   void claim(int64_t bytes) {
     if (bytes > allowed_ - claimed_) refuse_inflation(file_);
-    if ((claimed_ += bytes) > free_) {
+    claimed_ += bytes;
+    if (claimed_ > free_) {
       throw UserError(
           "{} doesn't fit the {} that are free in scratch; set resources.scratch or "
           "TMPDIR to a larger disk, or unpack it yourself",
@@ -170,7 +171,8 @@ fs::path rewritten_copy(const fs::path& file, const fs::path& scratch,
     std::ofstream out(to, std::ios::binary);
     for (std::string_view piece; out && !(piece = next()).empty(); out << piece) {
       Context::current().throw_if_stopped();
-      if ((allowed -= std::ssize(piece)) < 0) refuse_inflation(file);
+      allowed -= std::ssize(piece);
+      if (allowed < 0) refuse_inflation(file);
     }
     if (out) out.close();
     if (!out) fail_to_write(to.string() + " (resources.scratch)", errno);

@@ -30,34 +30,44 @@ constexpr std::array kWholes{"per_sample_outs", "binned_outputs", "outs",
                              "all-sample",      "all-well",       "af_quant"};
 
 // Folders side by side that count the same cells, the best first: STARsolo's and Visium HD's.
-const std::vector<std::vector<std::string_view>> kAlternatives{
-    {"Gene", "GeneFull", "GeneFull_Ex50pAS", "GeneFull_ExonOverIntron", "Velocyto", "SJ"},
-    {"square_008um", "square_016um", "square_002um", "square_"}};
+constexpr std::array<std::array<std::string_view, 6>, 2> kAlternatives{
+    {{"Gene", "GeneFull", "GeneFull_Ex50pAS", "GeneFull_ExonOverIntron", "Velocyto", "SJ"},
+     {"square_008um", "square_016um", "square_002um", "square_"}}};
+
+struct Word {
+  std::string_view text;
+  int demerits = 0;
+};
 
 // Names that differ only in these words hold the same cells. The least sum is read.
-const std::map<std::string, int> kFormWords{{"filtered", -800},
-                                            {"raw", -200},
-                                            {"unfiltered", 400},
-                                            {"normalised", 1600},
-                                            {"normalized", 1600},
-                                            {"tpm", 1600},
-                                            {"fpkm", 1600},
-                                            {"feature", 0},
-                                            {"probe", 100},
-                                            {"rsec", 0},
-                                            {"dbec", 100},
-                                            {"molspercell", 0},
-                                            {"readspercell", 1600},
-                                            {"modified", 100},
-                                            {"seurat", 100},
-                                            {"binned", 0},
-                                            {"segmented", 100},
-                                            {"mex", 0},
-                                            {"h5", 0}};
+constexpr auto kFormWords = std::to_array<Word>({{"filtered", -800},
+                                                 {"raw", -200},
+                                                 {"unfiltered", 400},
+                                                 {"normalised", 1600},
+                                                 {"normalized", 1600},
+                                                 {"tpm", 1600},
+                                                 {"fpkm", 1600},
+                                                 {"feature", 0},
+                                                 {"probe", 100},
+                                                 {"rsec", 0},
+                                                 {"dbec", 100},
+                                                 {"molspercell", 0},
+                                                 {"readspercell", 1600},
+                                                 {"modified", 100},
+                                                 {"seurat", 100},
+                                                 {"binned", 0},
+                                                 {"segmented", 100},
+                                                 {"mex", 0},
+                                                 {"h5", 0}});
 // Nor do these tell one sample's file from another's, though they may be all of a folder's name.
-const std::map<std::string, int> kMatrixWords{
-    {"cellbender", -100}, {"counts", 0}, {"umi", 0},  {"bc", 0},
-    {"matrix", 0},        {"adata", 0},  {"out", 50}, {"output", 50}};
+constexpr auto kMatrixWords = std::to_array<Word>({{"cellbender", -100},
+                                                   {"counts", 0},
+                                                   {"umi", 0},
+                                                   {"bc", 0},
+                                                   {"matrix", 0},
+                                                   {"adata", 0},
+                                                   {"out", 50},
+                                                   {"output", 50}});
 // The same for their endings, the best first. A folder has none.
 constexpr std::array kEndings{".h5ad",    ".h5mu", ".h5",  ".zarr", ".loom", "",     ".mtx",
                               ".parquet", ".zip",  ".tar", ".tgz",  ".csv",  ".tsv", ".txt"};
@@ -90,7 +100,7 @@ struct Entry {
     const std::string stem = name;
     weigh_words(stem);
     for (const auto& names : kAlternatives) {
-      const auto own = std::ranges::find_if(names, [&](std::string_view one) {
+      const auto* own = std::ranges::find_if(names, [&](std::string_view one) {
         return one.ends_with('_') ? stem.starts_with(one) : stem == one;
       });
       if (own == names.end() || !is_folder) continue;
@@ -111,10 +121,12 @@ struct Entry {
     for (size_t begin = 0, end = 0; begin < stem.size(); begin = end + 1) {
       end = std::min(stem.size(), stem.find_first_of("_-.", begin));
       const std::string word = stem.substr(begin, end - begin), lower = lower_case(word);
-      if (kFormWords.contains(lower)) {
-        demerits += kFormWords.at(lower);
-      } else if (is_matrix && kMatrixWords.contains(lower)) {
-        demerits += kMatrixWords.at(lower);
+      const auto* form = std::ranges::find(kFormWords, lower, &Word::text);
+      const auto* usual = std::ranges::find(kMatrixWords, lower, &Word::text);
+      if (form != kFormWords.end()) {
+        demerits += form->demerits;
+      } else if (is_matrix && usual != kMatrixWords.end()) {
+        demerits += usual->demerits;
         says_matrix = true;
       } else {
         cells += word + "_";

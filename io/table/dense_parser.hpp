@@ -17,7 +17,7 @@ class Fault : public std::runtime_error {
 
 struct Layout {
   // From the first lines of a file, in UTF-8 and with '\n' between them.
-  static Layout of(std::string_view lines);
+  static Layout of(std::string_view text);
 
   char separator = ',';
   size_t header_end = 0;  // where the first row starts

@@ -1,6 +1,7 @@
 #include "io/table/dense_shard.hpp"
 
 #include <array>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -114,8 +115,7 @@ int64_t estimate_entries(const Text& text) {
                 entries += static_cast<double>(values.size());
               });
   }
-  return static_cast<int64_t>(entries / std::max(rows, 1.0) * static_cast<double>(text.rows()) +
-                              0.5);
+  return std::llround(entries / std::max(rows, 1.0) * static_cast<double>(text.rows()));
 }
 
 }  // namespace

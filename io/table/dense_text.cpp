@@ -173,7 +173,8 @@ int64_t Text::for_each_row(size_t part, const std::function<void(std::string_vie
       if (end != text.npos || more == 0) return std::min(end, text.size());
       offset += static_cast<int64_t>(begin);
       text.erase(0, std::exchange(begin, 0));
-      if ((from = text.size()) > kLongestRow) refuse_long_line(path_);
+      from = text.size();
+      if (from > kLongestRow) refuse_long_line(path_);
       text.resize(from + more);
       file.read(offset + static_cast<int64_t>(from),
                 std::as_writable_bytes(std::span(text).subspan(from)));

@@ -85,8 +85,11 @@ template <typename Take>
 void NameList::for_each_row(const Take& take) const {
   int64_t row = has_header_ ? -1 : 0;
   bool goes_on = true;
-  for_each_line(
-      path_, [&](std::string_view line) { return row++ < 0 || (goes_on = take(row - 1, line)); });
+  for_each_line(path_, [&](std::string_view line) {
+    if (row >= 0) goes_on = take(row, line);
+    ++row;
+    return goes_on;
+  });
   if (goes_on && row != names()) refuse_change(path_);
 }
 

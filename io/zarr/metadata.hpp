@@ -35,8 +35,8 @@ struct Step {
 
 struct Metadata {
   // Both throw UnsupportedElement for what can't be read, and tree::Failure for what is wrong.
-  static Metadata of_version_2(const nlohmann::json& json);
-  static Metadata of_version_3(const nlohmann::json& json);
+  static Metadata of_version_2(const nlohmann::json& stored);
+  static Metadata of_version_3(const nlohmann::json& stored);
 
   int64_t values_in_a_chunk() const;
   // The file of the shard at this place in their grid.

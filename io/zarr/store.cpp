@@ -165,9 +165,9 @@ class StoreNode final : public tree::Node {
     const int64_t bytes =
         rows() * row_size() * static_cast<int64_t>(std::max<size_t>(array.type.size, 8));
     if (bytes <= (array_->needs_every_file || !is_number() ? kHarmless : kMostEmptyBytes)) return;
-    std::vector<int64_t> last;
+    std::vector<int64_t> last(shape_.size());
     for (size_t axis = 0; axis < shape_.size(); ++axis)
-      last.push_back((shape_[axis] - 1) / array.shard_shape[axis]);
+      last[axis] = (shape_[axis] - 1) / array.shard_shape[axis];
     if (is_file(store_ / array_->key / array.file_at(last))) return;
     damaged(fmt::format("claims {} of data, but lacks its last chunk",
                         as_size(static_cast<double>(bytes))));

@@ -18,7 +18,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       for (const zarr::DataType::Field& field : array.type.fields) {
         if (field.offset + field.type.size > array.type.size) std::abort();
       }
-      if (array.values_in_a_chunk() < 1 || array.file_at(array.shape).find("..") == 0) std::abort();
+      if (array.values_in_a_chunk() < 1 || array.file_at(array.shape).starts_with(".."))
+        std::abort();
       const size_t bytes = array.values_in_a_chunk() * array.type.size;
       if (bytes > kLargestChunk || array.steps.size() > 2) continue;
       std::array<Buffer, 2> room;

@@ -86,7 +86,7 @@ def test_an_h5mu_output(scpipe, ranks, compression):
     expected = plain.read()
     assert found.shape == (len(expected), 300) and found.obs_names.equals(expected.obs_names)
     assert (found["rna"].X != expected.X).nnz == 0
-    assert (found[5:9]["antibody_capture"].X != expected.obsm["antibody_capture"][5:9]).nnz == 0
+    assert (expected.obsm["antibody_capture"][5:9] != found[5:9]["antibody_capture"].X).nnz == 0
     assert_identical(
         *(scpipe.run({"input": p, "stages": ["kmeans"]}).output for p in (path, plain.output))
     )

@@ -16,7 +16,7 @@ struct Destination {
   bool gzip = false, sync = false;
 
   void write(const std::filesystem::path& name, std::span<const std::byte> bytes) const;
-  void write_metadata(const output::NewNode& node, nlohmann::json json) const;
+  void write_metadata(const output::NewNode& node, nlohmann::json metadata) const;
 };
 
 nlohmann::json type_named(DType type);

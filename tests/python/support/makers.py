@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from scipy import sparse
+
 from support.reading import dense
 
 A, B, C = np.random.default_rng(5).poisson([[[3]], [[1]], [[0.5]]], (3, 10, 6))
