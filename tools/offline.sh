@@ -28,7 +28,7 @@ if [[ -d $deps/conda-meta ]]; then
 else
   headers=/usr/include
   libraries=/usr/lib/$(uname -m)-linux-gnu
-  apt_install lib{archive,blosc,boost,deflate,pcre2,snappy}-dev
+  apt_install lib{acl1,archive,blosc,boost,bz2,deflate,lz4,lzma,pcre2,snappy,zstd}-dev nettle-dev
   cp "$libraries"/{libdeflate,libpcre2-8}.a "$staging/lib"
   link_script libarchive "$libraries" lib{bz2,lzma,zstd,nettle,acl}.a
   link_script libblosc "$libraries" lib{lz4,snappy,zstd}.a
