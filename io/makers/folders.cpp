@@ -37,6 +37,7 @@ constexpr std::array<std::array<std::string_view, 6>, 2> kAlternatives{
 struct Word {
   std::string_view text;
   int demerits = 0;
+  std::string_view phrase{};  // where only this is a maker's; alone, the word may name a sample
 };
 
 // Names that differ only in these words hold the same cells. The least sum is read.
@@ -48,15 +49,15 @@ constexpr auto kFormWords = std::to_array<Word>({{"filtered", -800},
                                                  {"tpm", 1600},
                                                  {"fpkm", 1600},
                                                  {"feature", 0},
-                                                 {"probe", 100},
+                                                 {"probe", 100, "probe_bc"},
                                                  {"rsec", 0},
                                                  {"dbec", 100},
                                                  {"molspercell", 0},
                                                  {"readspercell", 1600},
-                                                 {"modified", 100},
-                                                 {"seurat", 100},
-                                                 {"binned", 0},
-                                                 {"segmented", 100},
+                                                 {"modified", 100, "filtered_modified"},
+                                                 {"seurat", 100, "filtered_seurat"},
+                                                 {"binned", 0, "binned_outputs"},
+                                                 {"segmented", 100, "segmented_outputs"},
                                                  {"mex", 0},
                                                  {"h5", 0}});
 // Nor do these tell one sample's file from another's, though they may be all of a folder's name.
@@ -123,7 +124,7 @@ struct Entry {
       const std::string word = stem.substr(begin, end - begin), lower = lower_case(word);
       const auto* form = std::ranges::find(kFormWords, lower, &Word::text);
       const auto* usual = std::ranges::find(kMatrixWords, lower, &Word::text);
-      if (form != kFormWords.end()) {
+      if (form != kFormWords.end() && stem.find(form->phrase) != stem.npos) {
         demerits += form->demerits;
       } else if (is_matrix && usual != kMatrixWords.end()) {
         demerits += usual->demerits;

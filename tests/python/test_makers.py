@@ -80,6 +80,13 @@ def test_one_of_two_forms_is_read(scpipe, top, chosen, other):
     assert_reads(scpipe, top)
 
 
+@pytest.mark.parametrize("word", ["modified", "probe", "segmented"])
+def test_a_makers_word_may_name_a_sample(scpipe, top, word):
+    write_h5(top / "liver.h5", *SAMPLES["a"])
+    write_h5(top / f"liver_{word}.h5", *SAMPLES["b"])
+    assert_reads(scpipe, top, *BOTH)
+
+
 def test_a_sample_sheet_takes_a_folder_of_one_sample(scpipe, top):
     for name, sample in SAMPLES.items():
         write_h5(top / name / "outs/filtered_feature_bc_matrix.h5", *sample)
