@@ -1,7 +1,7 @@
 # rattler-build build --recipe packaging/conda --channel conda-forge
 # variants.yaml says whether the package has the CUDA back end.
 context:
-  version: "0.1.0"
+  version: "0.2.0"
 
 package:
   name: scpipe
