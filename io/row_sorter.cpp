@@ -132,47 +132,48 @@ class RowSorter::Sorted {
   std::vector<std::vector<Run>> parts_;
 };
 
-class RowSorter::Reader final : public RowReader {
+void BucketReader::read(Range rows, BlockBuilder& builder) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    if (!builder.wants(row - rows.begin)) {
+      builder.add_empty_row();
+      continue;
+    }
+    if (row < held_.begin || row >= held_.end) {
+      held_ = load({row, rows.end}, entries_);
+      order_by_row();
+    }
+    const size_t first = starts_[row - held_.begin];
+    const size_t count = starts_[row - held_.begin + 1] - first;
+    builder.add_row(TypedSpan::of(genes_.as<uint32_t>() + first, count),
+                    TypedSpan::of(values_.as<double>() + first, count));
+  }
+}
+
+void BucketReader::order_by_row() {
+  // Shifted by one, so that placing the entries turns each row's start into the next one's.
+  starts_.assign(held_.size() + 2, 0);
+  for (const WideEntry& entry : entries_) ++starts_[entry.row + 2];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  auto* genes = genes_.room_for<uint32_t>(entries_.size());
+  auto* values = values_.room_for<double>(entries_.size());
+  for (const WideEntry& entry : entries_) {
+    const size_t place = starts_[entry.row + 1]++;
+    genes[place] = entry.gene;
+    values[place] = entry.value;
+  }
+}
+
+class RowSorter::Reader final : public BucketReader {
  public:
   explicit Reader(RowSorter& source) : source_(source) {}
 
-  void read(Range rows, BlockBuilder& builder) override {
-    if (rows.empty()) return;
-    const auto sorted = source_.sorted(rows);
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      if (!builder.wants(row - rows.begin)) {
-        builder.add_empty_row();
-        continue;
-      }
-      if (row < held_.begin || row >= held_.end) load(*sorted, row);
-      const size_t first = starts_[row - held_.begin];
-      const size_t count = starts_[row - held_.begin + 1] - first;
-      builder.add_row(TypedSpan::of(genes_.as<uint32_t>() + first, count),
-                      TypedSpan::of(values_.as<double>() + first, count));
-    }
-  }
-
  private:
-  void load(const Sorted& sorted, int64_t row) {
-    held_ = sorted.load_bucket(row, entries_, stored_);
-    // Shifted by one, so that placing the entries turns each row's start into the next one's.
-    starts_.assign(held_.size() + 2, 0);
-    for (const WideEntry& entry : entries_) ++starts_[entry.row + 2];
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    auto* genes = genes_.room_for<uint32_t>(entries_.size());
-    auto* values = values_.room_for<double>(entries_.size());
-    for (const WideEntry& entry : entries_) {
-      const size_t place = starts_[entry.row + 1]++;
-      genes[place] = entry.gene;
-      values[place] = entry.value;
-    }
+  Range load(Range wanted, std::vector<WideEntry>& entries) override {
+    return source_.sorted(wanted)->load_bucket(wanted.begin, entries, stored_);
   }
 
   RowSorter& source_;
-  Range held_;
-  std::vector<WideEntry> entries_;
-  std::vector<size_t> starts_;
-  Buffer stored_, genes_, values_;
+  Buffer stored_;
 };
 
 RowSorter::RowSorter(Matrix matrix, const ReadOptions& options)

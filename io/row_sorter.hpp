@@ -42,6 +42,23 @@ class EntrySink {
   std::vector<Entry> entries_;
 };
 
+// Makes rows of entries that come in another order, a bucket of consecutive rows at a time.
+class BucketReader : public RowReader {
+ public:
+  void read(Range rows, BlockBuilder& builder) final;
+
+ private:
+  // Gives the entries of a bucket that holds `wanted.begin`, with rows counted from the bucket's
+  // first, and returns its rows. A row's entries keep their order.
+  virtual Range load(Range wanted, std::vector<EntrySink::Entry>& entries) = 0;
+  void order_by_row();
+
+  Range held_;
+  std::vector<EntrySink::Entry> entries_;
+  std::vector<size_t> starts_;
+  Buffer genes_, values_;
+};
+
 // A matrix whose file has no access by rows. The first read scans the file once and sorts the
 // expected rows into scratch, with about 30 MB for each scanning thread.
 class RowSorter final : public MatrixSource {

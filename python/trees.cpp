@@ -58,6 +58,11 @@ struct StridedArray final : tree::OpenArray {
   std::unique_ptr<tree::ArrayReader> reader() const override {
     return std::make_unique<StridedReader>(array);
   }
+  const void* address() const override {
+    const auto width = static_cast<int64_t>(size_of(array.type));
+    const bool is_packed = array.column_step == width && array.row_step == array.columns * width;
+    return is_packed ? array.first : nullptr;
+  }
 
   Strided array;
 };

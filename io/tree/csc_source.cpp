@@ -31,7 +31,7 @@ class CscScanner {
       with_type(values.type, [&](auto zero) {
         for (int64_t i = 0; i < batch.size(); ++i) {
           while (offsets[gene + 1] <= first + i) ++gene;
-          if (cells[i] < 0 || cells[i] >= matrix_.rows) refuse_cell(cells[i], gene);
+          if (cells[i] < 0 || cells[i] >= matrix_.rows) refuse_csc_cell(matrix_, cells[i], gene);
           const int64_t number = matrix_.number_of(gene);
           if (number >= 0)
             sink.add(cells[i], number, static_cast<double>(values.as<decltype(zero)>()[i]));
@@ -43,25 +43,8 @@ class CscScanner {
  private:
   const std::vector<int64_t>& gene_offsets() {
     const std::scoped_lock guard(mutex_);
-    if (!offsets_.empty()) return offsets_;
-    std::vector<int64_t> offsets;
-    matrix_.open()
-        ->at(matrix_.key + "/indptr")
-        ->open()
-        ->reader()
-        ->integers({0, matrix_.columns + 1}, offsets);
-    try {
-      check_offsets(offsets, 0, matrix_);
-    } catch (const BadRow& fault) {
-      report_damage(matrix_.path, fmt::format("at gene index {}, {}", fault.row(), fault.what()));
-    }
-    return offsets_ = std::move(offsets);
-  }
-
-  [[noreturn]] void refuse_cell(int64_t cell, int64_t gene) const {
-    report_damage(matrix_.path,
-                  fmt::format("at gene index {} of {}, cell index {} is outside its {} cells", gene,
-                              matrix_.key, cell, matrix_.rows));
+    if (offsets_.empty()) offsets_ = csc_offsets(matrix_);
+    return offsets_;
   }
 
   StoredMatrix matrix_;
@@ -71,6 +54,24 @@ class CscScanner {
 };
 
 }  // namespace
+
+std::vector<int64_t> csc_offsets(const StoredMatrix& matrix) {
+  std::vector<int64_t> offsets;
+  const NodePtr root = matrix.open();
+  root->at(matrix.key + "/indptr")->open()->reader()->integers({0, matrix.columns + 1}, offsets);
+  try {
+    check_offsets(offsets, 0, matrix);
+  } catch (const BadRow& fault) {
+    report_damage(matrix.path, fmt::format("at gene index {}, {}", fault.row(), fault.what()));
+  }
+  return offsets;
+}
+
+void refuse_csc_cell(const StoredMatrix& matrix, int64_t cell, int64_t gene) {
+  report_damage(matrix.path,
+                fmt::format("at gene index {} of {}, cell index {} is outside its {} cells", gene,
+                            matrix.key, cell, matrix.rows));
+}
 
 std::shared_ptr<MatrixSource> open_csc(StoredMatrix matrix, const ReadOptions& options) {
   RowSorter::Matrix entries{

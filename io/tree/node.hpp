@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "io/shard.hpp"
 
-// Groups, arrays and attributes to read, with an HDF5 file or memory behind them.
+// Groups, arrays and attributes to read, with HDF5, zarr or memory behind them.
 namespace scpipe::tree {
 
 // A store's failed call. Readers and writers add the store's name.
@@ -70,7 +70,7 @@ class Node : public std::enable_shared_from_this<Node> {
  public:
   virtual ~Node() = default;
 
-  // The store's name, and its size, which is 0 unless it is a file.
+  // The store's name, and its size: an HDF5 file's, 1 for zarr, and 0 in memory.
   virtual const std::filesystem::path& path() const = 0;
   virtual int64_t file_bytes() const { return 0; }
   virtual Opener opener() const = 0;

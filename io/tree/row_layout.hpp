@@ -16,7 +16,7 @@ struct Spread {
   static Spread of(const std::vector<int64_t>& amounts, Communicator& ranks);
 };
 
-// Which ranks have rows in which file. A file's owner writes its HDF5 structure; the other ranks
+// Which ranks have rows in which file. A file's owner writes its structure; the other ranks
 // with rows in it are its guests.
 class RowLayout {
  public:

@@ -69,7 +69,7 @@ class TextRows {
   virtual void write(size_t file, const Strings& strings) = 0;
 };
 
-// Takes trees of one structure, whose rows are spread over the ranks, into HDF5 files or memory.
+// Takes trees of one structure, whose rows are spread over the ranks, into HDF5, zarr or memory.
 // Every call is collective, and takes the same few exchanges for any number of files.
 class Sink {
  public:

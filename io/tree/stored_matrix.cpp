@@ -67,7 +67,9 @@ std::shared_ptr<MatrixSource> open_matrix(StoredMatrix matrix, const ReadOptions
     case StoredMatrix::Form::csr:
       return open_csr(std::move(matrix));
     case StoredMatrix::Form::csc:
-      return open_csc(std::move(matrix), options);
+      return options.in_memory.contains(matrix.path)
+                 ? open_csc_in_memory(std::move(matrix), options)
+                 : open_csc(std::move(matrix), options);
     default:
       return open_dense(std::move(matrix), options);
   }

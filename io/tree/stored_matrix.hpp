@@ -45,6 +45,10 @@ std::shared_ptr<MatrixSource> open_matrix(StoredMatrix matrix, const ReadOptions
 // The first of `offsets` whose row is impossible, as a BadRow; `first` is that of offsets[0].
 void check_offsets(std::span<const int64_t> offsets, int64_t first, const StoredMatrix& matrix);
 
+// A CSC matrix's indptr, checked.
+std::vector<int64_t> csc_offsets(const StoredMatrix& matrix);
+[[noreturn]] void refuse_csc_cell(const StoredMatrix& matrix, int64_t cell, int64_t gene);
+
 // One open array, shared by the readers that are alive. It goes with the last of them,
 // since the chunk tables of a thousand files add up.
 class SharedArray {
@@ -61,6 +65,7 @@ class SharedArray {
 // What open_matrix() chooses from.
 std::shared_ptr<MatrixSource> open_csr(StoredMatrix matrix);
 std::shared_ptr<MatrixSource> open_csc(StoredMatrix matrix, const ReadOptions& options);
+std::shared_ptr<MatrixSource> open_csc_in_memory(StoredMatrix matrix, const ReadOptions& options);
 std::shared_ptr<MatrixSource> open_dense(StoredMatrix matrix, const ReadOptions& options);
 
 // What a reader takes from a dataset at a time: little enough to be still in the core's cache when

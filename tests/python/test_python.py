@@ -59,11 +59,22 @@ def test_it_gives_the_commands_bits_and_leaves_its_argument(scpipe, tmp_path, ba
     assert matrix.sum() == total
 
 
+def halved(x):
+    """Every entry is there twice."""
+    twice = sparse.csc_array(
+        (np.repeat(x.data / 2, 2), np.repeat(x.indices, 2), 2 * x.indptr), x.shape
+    )
+    twice.indices, twice.indptr = twice.indices.astype("i8"), twice.indptr.astype("i8")
+    return twice
+
+
 FORMS = {
     "dense": lambda x: x.toarray(),
     "by columns": lambda x: np.asfortranarray(x.toarray().astype("i8")),
     "a slice": lambda x: np.repeat(x.toarray()[::-1], 2, axis=1)[::-1, ::2],
     "csc": lambda x: x.tocsc(),
+    "csc of shuffled cells": lambda x: x[::-1].tocsc()[np.arange(x.shape[0])[::-1]],
+    "csc with repeats and wide indices": lambda x: halved(x.tocsc()),
     "an array": lambda x: sparse.csr_array(x.astype("u2")),
     "float16": lambda x: x.toarray().astype("f2"),
 }
@@ -75,11 +86,23 @@ def test_any_form_of_the_matrix_and_no_file(tmp_path, monkeypatch, form):
     want = api.run([*LOGGED, *REDUCE], cells)
     cells.X = FORMS[form](cells.X)
     monkeypatch.chdir(tmp_path)
-    # No file can be made there. CSC alone needs one, to be sorted by rows.
-    resources = {} if form == "csc" else {"scratch": "/proc"}
-    got = api.run([*LOGGED, *REDUCE], cells, resources=resources)
+    # No file can be made there.
+    got = api.run([*LOGGED, *REDUCE], cells, resources={"scratch": "/proc"})
     assert_array_equal(got.obsm["X_pca"], want.obsm["X_pca"])
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_large_csc_matrix_gives_the_commands_bits(scpipe, tmp_path, backend):
+    cells = typed_cells(12_000)
+    cells.X = cells.X.tocsc()[np.random.default_rng(0).permutation(cells.n_obs)]
+    assert not cells.X.has_sorted_indices
+    stages = [{"filter_cells": {"min_genes": 200}}, *LOGGED, *REDUCE]
+    got = api.run(stages, cells, resources={"backend": backend, "scratch": "/proc"})
+    config = {"input": saved(cells, tmp_path / "in.h5ad"), "stages": stages}
+    assert_same(tmp_path, got, scpipe.run(config, backend=backend).read())
+    cells.X.indices[5] = cells.n_obs
+    with pytest.raises(api.InputError, match="cell index 12000 is outside"):
+        api.run(LOGGED, cells)
 
 
 def test_what_else_it_holds_comes_along(tmp_path):
