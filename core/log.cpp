@@ -234,21 +234,3 @@ std::vector<std::string> warnings() {
 }
 
 }  // namespace scpipe::log
-
-namespace scpipe {
-
-std::string with_commas(int64_t number) {
-  std::string text = std::to_string(number);
-  const size_t first_digit = number < 0 ? 1 : 0;
-  for (size_t end = text.size(); end > first_digit + 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
-std::string as_size(double bytes) {
-  if (bytes >= 1e12) return fmt::format("{:.1f} TB", bytes / 1e12);
-  if (bytes >= 1e9) return fmt::format("{:.1f} GB", bytes / 1e9);
-  if (bytes >= 1e6) return fmt::format("{:.0f} MB", bytes / 1e6);
-  return fmt::format("{:.0f} kB", bytes / 1e3);
-}
-
-}  // namespace scpipe

@@ -9,7 +9,10 @@
 #include <string>
 #include <vector>
 
-// The log goes to stderr, from rank 0 alone, so what one rank finds must be sent there first.
+#include "core/text.hpp"
+
+// The log goes to stderr. Ranks other than 0 print only errors, so what one of them finds must be
+// sent there first.
 namespace scpipe::log {
 
 enum class Level { debug, info, warning, error };
@@ -78,12 +81,3 @@ size_t status_width();
 void show_status(std::string text);
 
 }  // namespace scpipe::log
-
-namespace scpipe {
-
-// "1,234,567"
-std::string with_commas(int64_t number);
-// "15.3 GB", in powers of 1000.
-std::string as_size(double bytes);
-
-}  // namespace scpipe

@@ -1,7 +1,6 @@
 #include "core/text.hpp"
 
 #include "core/error.hpp"
-#include "core/log.hpp"
 
 namespace scpipe {
 
@@ -38,6 +37,29 @@ bool is_utf8(std::string_view text) {
     text.remove_prefix(length);
   }
   return true;
+}
+
+std::string with_commas(int64_t number) {
+  std::string text = std::to_string(number);
+  const size_t first_digit = number < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > first_digit + 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
+
+std::string as_size(double bytes) {
+  if (bytes >= 1e12) return fmt::format("{:.1f} TB", bytes / 1e12);
+  if (bytes >= 1e9) return fmt::format("{:.1f} GB", bytes / 1e9);
+  if (bytes >= 1e6) return fmt::format("{:.0f} MB", bytes / 1e6);
+  return fmt::format("{:.0f} kB", bytes / 1e3);
+}
+
+std::string some_of(std::span<const std::string> names, size_t most, std::string_view quote) {
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), most); ++i)
+    text += fmt::format("{0}{1}{2}{1}", i > 0 ? ", " : "", quote, names[i]);
+  if (names.size() <= most) return text;
+  return fmt::format("{} and {} more", text,
+                     with_commas(static_cast<int64_t>(names.size() - most)));
 }
 
 std::string plural(int64_t count, std::string_view noun) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,13 @@ std::string lower_case(std::string_view text);
 size_t character_length(std::string_view text);
 bool is_utf8(std::string_view text);
 
+// "1,234,567"
+std::string with_commas(int64_t number);
+// "15.3 GB", in powers of 1000.
+std::string as_size(double bytes);
+// "a, b and 7 more", with `quote` around each.
+std::string some_of(std::span<const std::string> names, size_t most = 5,
+                    std::string_view quote = "");
 // "1 pass", "2 passes", "1,200 blocks"
 std::string plural(int64_t count, std::string_view noun);
 

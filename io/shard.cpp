@@ -15,6 +15,7 @@
 #include "io/hdf5/node.hpp"
 #include "io/loom/loom_shard.hpp"
 #include "io/makers/cell_tables.hpp"
+#include "io/matrix_sample.hpp"
 #include "io/parquet/parquet_shard.hpp"
 #include "io/shard_wrapper.hpp"
 #include "io/table/dense_shard.hpp"
@@ -98,7 +99,7 @@ std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
     if (!zarr::is_node(path)) return tenx::open_mtx(path, options);
     auto shard = tree::needing(
         path, [&] { return open_tree(*zarr::open_store(path, options.empty_chunks), options); });
-    return std::make_unique<ListedAs>(std::move(shard), zarr::telling_files(path));
+    return std::make_unique<ListedAs>(std::move(shard), zarr::metadata_files(path));
   }
   if (is_other(path, error)) {
     throw UserError("{} is a pipe or a device; save its content to a file", path.string());
@@ -119,6 +120,14 @@ std::unique_ptr<Shard> open_by_content(const std::filesystem::path& path,
         open_by_content(inflated_copy(path, options.scratch), options, root), std::vector{path});
   }
   return dense::open_table(path, options);
+}
+
+// A maker's only matrix holds the counts, which an h5ad has in raw or in a layer of such a name.
+bool may_mean_x(const std::string& key) {
+  return key == "X" || key == kAnyMatrix ||
+         std::ranges::any_of(std::array{"raw", "count", "umi"}, [&](const char* word) {
+           return lower_case(key).find(word) != std::string::npos;
+         });
 }
 
 [[noreturn]] void lacks(const std::string& key) {
@@ -155,6 +164,10 @@ std::unique_ptr<Shard> open_shard(const std::filesystem::path& path, const ReadO
   tree::NodePtr root;
   std::unique_ptr<Shard> shard =
       with_cell_table(with_features_apart(open_by_content(real, options, root)), real);
+  if (shard->matrix_key() == "X" && std::ranges::none_of(options.matrix, may_mean_x)) {
+    throw UserError("{} has one matrix, X, and no {}; add X to input.matrix", path.string(),
+                    fmt::join(options.matrix, " or "));
+  }
   if (real != path) {
     // The copies' sizes tell the shards of one archive apart.
     std::vector<std::filesystem::path> files = shard->files();

@@ -18,7 +18,7 @@ class PartsShard final : public Shard {
   PartsShard(ShardParts parts, const ReadOptions& options) : parts_(std::move(parts)) {
     const std::vector<std::string> keys = mapped(parts_.matrices, &ShardParts::Matrix::key);
     const auto chosen = std::ranges::find_first_of(options.matrix, keys);
-    // A format with one matrix has always given it, whatever was asked for.
+    // open_shard() judges a format that has one matrix.
     if (chosen == options.matrix.end() && keys.size() > 1 &&
         !contains(options.matrix, kAnyMatrix)) {
       throw UserError("{} has no {}; set input.matrix to one that it has: {}",

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "io/files/listing.hpp"
 #include "io/shard_parts.hpp"
 #include "io/shard_wrapper.hpp"
 #include "io/table/column_types.hpp"
@@ -152,6 +153,17 @@ class WithCellTable final : public ShardWrapper {
   std::string warning_;
 };
 
+// 10x's downloads have a prefix, which the unpacked `spatial` lacks. All slides have the same
+// barcodes, so nothing else would show that a table is another sample's.
+bool is_only_sample(const fs::path& matrix, const std::string& prefix, const CellTable& kind) {
+  return std::ranges::all_of(
+      list_folder(fs::absolute(matrix).parent_path()), [&](const std::string& name) {
+        return std::ranges::all_of(kind.matrices, [&](const std::string& word) {
+          return name.find(word) == name.npos || name.substr(0, name.find(word)) == prefix;
+        });
+      });
+}
+
 }  // namespace
 
 std::unique_ptr<Shard> with_cell_table(std::unique_ptr<Shard> shard, const fs::path& path) {
@@ -161,14 +173,16 @@ std::unique_ptr<Shard> with_cell_table(std::unique_ptr<Shard> shard, const fs::p
     const auto word = std::ranges::find_if(
         kind.matrices, [&](const std::string& one) { return name.find(one) != name.npos; });
     if (word == kind.matrices.end() || contains(shard->other_keys(), "obsm/spatial")) continue;
-    for (const std::string& table : kind.tables) {
-      for (const char* ending : {"", ".gz"}) {
-        const fs::path file =
-            matrix.parent_path() /
-            fmt::format("{}{}{}", name.substr(0, name.find(*word)), table, ending);
-        std::error_code ignored;
-        if (fs::is_regular_file(file, ignored))
-          return std::make_unique<WithCellTable>(std::move(shard), file, kind);
+    const std::string own = name.substr(0, name.find(*word));
+    for (const bool has_prefix : {true, false}) {
+      for (const std::string& table : kind.tables) {
+        for (const char* ending : {"", ".gz"}) {
+          const fs::path file = matrix.parent_path() / ((has_prefix ? own : "") + table + ending);
+          std::error_code ignored;
+          if (fs::is_regular_file(file, ignored) &&
+              (has_prefix || is_only_sample(matrix, own, kind)))
+            return std::make_unique<WithCellTable>(std::move(shard), file, kind);
+        }
       }
     }
   }

@@ -3,15 +3,18 @@
 #include <fmt/ranges.h>
 
 #include <map>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/anndata/h5ad_shard.hpp"
 #include "io/anndata/h5mu_shard.hpp"
+#include "io/files/listing.hpp"
 #include "io/files/unpack.hpp"
 #include "io/hdf5/node.hpp"
 #include "io/loom/loom_shard.hpp"
+#include "io/makers/forms.hpp"
 #include "io/makers/same_cells.hpp"
 #include "io/table/dense_shard.hpp"
 #include "io/tenx/h5_shard.hpp"
@@ -28,55 +31,14 @@ constexpr int kDeepestFolder = 6;
 
 // A folder with one of these has all its cells there: Cell Ranger's, Space Ranger's, Parse's and
 // simpleaf's.
-constexpr std::array kWholes{"per_sample_outs", "binned_outputs", "outs",
-                             "all-sample",      "all-well",       "af_quant"};
+constexpr std::array kResultFolders{"per_sample_outs", "binned_outputs", "outs",
+                                    "all-sample",      "all-well",       "af_quant"};
 
-// Folders side by side that count the same cells, the best first: STARsolo's and Visium HD's.
-constexpr std::array<std::array<std::string_view, 6>, 2> kAlternatives{
-    {{"Gene", "GeneFull", "GeneFull_Ex50pAS", "GeneFull_ExonOverIntron", "Velocyto", "SJ"},
-     {"square_008um", "square_016um", "square_002um", "square_"}}};
-
-struct Word {
-  std::string_view text;
-  int demerits = 0;
-  std::string_view phrase{};  // where only this is a maker's; alone, the word may name a sample
-};
-
-// Names that differ only in these words hold the same cells. The least sum is read.
-constexpr auto kFormWords = std::to_array<Word>({{"filtered", -800},
-                                                 {"raw", -200},
-                                                 {"unfiltered", 400},
-                                                 {"normalised", 1600},
-                                                 {"normalized", 1600},
-                                                 {"tpm", 1600},
-                                                 {"fpkm", 1600},
-                                                 {"feature", 0},
-                                                 {"probe", 100, "probe_bc"},
-                                                 {"rsec", 0},
-                                                 {"dbec", 100},
-                                                 {"molspercell", 0},
-                                                 {"readspercell", 1600},
-                                                 {"modified", 100, "filtered_modified"},
-                                                 {"seurat", 100, "filtered_seurat"},
-                                                 {"binned", 0, "binned_outputs"},
-                                                 {"segmented", 100, "segmented_outputs"},
-                                                 {"mex", 0},
-                                                 {"h5", 0}});
-// Nor do these tell one sample's file from another's, though they may be all of a folder's name.
-constexpr auto kMatrixWords = std::to_array<Word>({{"cellbender", -100},
-                                                   {"counts", 0},
-                                                   {"umi", 0},
-                                                   {"bc", 0},
-                                                   {"matrix", 0},
-                                                   {"adata", 0},
-                                                   {"out", 50},
-                                                   {"output", 50}});
-// The same for their endings, the best first. A folder has none.
-constexpr std::array kEndings{".h5ad",    ".h5mu", ".h5",  ".zarr", ".loom", "",     ".mtx",
-                              ".parquet", ".zip",  ".tar", ".tgz",  ".csv",  ".tsv", ".txt"};
 // Cell Ranger 2 writes the same cells into a folder for each genome.
 constexpr std::array kGenomes{"hg19", "hg38", "GRCh37", "GRCh38",
                               "mm9",  "mm10", "GRCm38", "GRCm39"};
+// Words in the names of archives that come with a matrix.
+constexpr std::array kSideArchives{"analysis", "spatial", "fastq", "aux_outputs", "image"};
 // Tables that come with a matrix.
 constexpr std::array kSideTables{"obs.parquet",
                                  "_metadata.parquet",
@@ -85,65 +47,6 @@ constexpr std::array kSideTables{"obs.parquet",
                                  "_boundaries.parquet",
                                  "tissue_positions.parquet",
                                  "barcode_mappings.parquet"};
-
-bool is_folder(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored);
-}
-
-struct Entry {
-  explicit Entry(const Path& where) : path(where), is_folder(scpipe::is_folder(where)) {
-    Path name = where.filename();
-    if (name.extension() == ".gz") name.replace_extension();
-    const auto* known = std::ranges::find(kEndings, name.extension().native());
-    if (known != kEndings.end()) name.replace_extension();
-    if (name.extension() == ".zarr") name.replace_extension();
-    ending = known != kEndings.end() ? *known : "";
-    demerits = static_cast<int>(std::ranges::find(kEndings, ending) - kEndings.begin());
-    const std::string stem = name;
-    weigh_words(stem);
-    for (const auto& names : kAlternatives) {
-      const auto* own = std::ranges::find_if(names, [&](std::string_view one) {
-        return one.ends_with('_') ? stem.starts_with(one) : stem == one;
-      });
-      if (own == names.end() || !is_folder) continue;
-      cells = fmt::format("/{}", names[0]);
-      demerits = static_cast<int>(own - names.begin());
-    }
-  }
-
-  void weigh_words(std::string stem) {
-    // CellBender writes a file for each false positive rate. Its default comes first.
-    if (const size_t rate = stem.find("_FPR_0."); rate != stem.npos) {
-      const size_t end = std::min(stem.size(), stem.find('_', rate + 5));
-      demerits += stem.substr(rate, end - rate) == "_FPR_0.01" ? 0 : 20;
-      stem.erase(rate, end - rate);
-    }
-    const bool is_matrix = !is_folder || stem.ends_with("_matrix");
-    bool says_matrix = false;
-    for (size_t begin = 0, end = 0; begin < stem.size(); begin = end + 1) {
-      end = std::min(stem.size(), stem.find_first_of("_-.", begin));
-      const std::string word = stem.substr(begin, end - begin), lower = lower_case(word);
-      const auto* form = std::ranges::find(kFormWords, lower, &Word::text);
-      const auto* usual = std::ranges::find(kMatrixWords, lower, &Word::text);
-      if (form != kFormWords.end() && stem.find(form->phrase) != stem.npos) {
-        demerits += form->demerits;
-      } else if (is_matrix && usual != kMatrixWords.end()) {
-        demerits += usual->demerits;
-        says_matrix = true;
-      } else {
-        cells += word + "_";
-      }
-    }
-    if (cells.empty() && says_matrix) cells = "/matrix";
-  }
-
-  Path path;
-  bool is_folder;
-  std::string ending;
-  std::string cells;  // the same for other forms of them
-  int demerits = 0;
-};
 
 // A damaged file counts, so that its reader says what is wrong.
 bool is_hdf5_matrix(const Path& path) {
@@ -165,57 +68,33 @@ class Walk {
     const Path folder = through_archives(shown, options_.scratch);
     if (zarr::is_node(folder)) return zarr::is_node(folder / "obs") ? Paths{shown} : Paths();
     if (depth > kDeepestFolder) return {};
-    const std::vector<std::string> names = tenx::list_folder(folder);
-    for (const char* whole : kWholes) {
-      Paths found = contains(names, whole) && is_folder(folder / whole)
-                        ? shards_in(shown / whole, depth + 1)
-                        : Paths();
-      if (found.empty()) continue;
-      if (whole != std::string_view("outs"))
-        choices_.push_back(fmt::format("of {}, only {} is read", shown.string(), whole));
-      return found;
-    }
+    const std::vector<std::string> names = list_folder(folder);
+    if (Paths found = in_result_folder(shown, folder, names, depth); !found.empty()) return found;
     const std::vector<std::string> sets = tenx::mtx_sets_among(folder, names);
-    if (sets.size() == 1 && !sets[0].starts_with("GSM")) return {shown};
+    Forms forms = forms_among(folder, names, sets);
+    if (sets.size() == 1 && is_mtx_folder(Form(folder / sets[0]), forms)) {
+      for (const auto& [cells, entries] : forms) {
+        if (entries[0].path.filename() != sets[0]) pass_over(entries, shown, shown);
+      }
+      return {shown};
+    }
     if (contains(names, options_.genome) && is_folder(folder / options_.genome)) {
       if (Paths found = shards_in(shown / options_.genome, depth + 1); !found.empty()) return found;
     }
     // Its reader asks which.
     if (is_of_several_genomes(folder, names)) return {shown};
 
-    std::map<std::string, std::vector<Entry>> forms;
-    for (const std::string& name : names) {
-      const Entry entry(folder / name);
-      if (contains(sets, name) || may_hold_cells(entry)) forms[entry.cells].push_back(entry);
-    }
-    Paths files, nested;
-    std::vector<std::vector<Entry>> containers;
-    for (auto& [cells, entries] : forms) {
-      std::ranges::stable_sort(entries, {}, &Entry::demerits);
-      if (is_container(entries[0])) {
-        containers.push_back(std::move(entries));
-      } else {
-        add_best(entries, shown, depth, files);
-      }
+    Paths files;
+    for (const auto& [cells, entries] : forms) {
+      if (!is_container(entries[0])) add_best(entries, shown, depth, files);
     }
     // What init's configs write beside the samples' folders mustn't hide those.
-    const auto is_result = [](const Path& path) {
-      return path.native().ends_with("_processed.h5ad");
-    };
     const bool hides_folders = !std::ranges::all_of(files, is_result);
-    for (const std::vector<Entry>& entries : containers) {
+    for (const auto& [cells, entries] : forms) {
+      if (!is_container(entries[0])) continue;
       const bool is_sample = entries[0].path.filename().native().starts_with("GSM");
-      if (!hides_folders || is_sample) {
-        add_best(entries, shown, depth, files);
-      } else if (depth == 0 && entries[0].is_folder) {
-        Walk(options_).add_best(entries, shown, kDeepestFolder - 2, nested);
-      }
-    }
-    if (!nested.empty()) {
-      log::warn(
-          "the data in folders beside the files of {} is left out, such as {}; name it too if you "
-          "mean that",
-          shown.string(), nested[0].string());
+      hides_folders && !is_sample ? pass_over(entries, shown, files[0])
+                                  : add_best(entries, shown, depth, files);
     }
     std::ranges::sort(files);
     return files;
@@ -227,9 +106,95 @@ class Walk {
       log::write(i < kMostSaid ? log::Level::info : log::Level::debug,
                  choices_[i] + "; name a file or folder to choose another");
     }
+    if (left_out_.empty()) return;
+    log::warn(
+        "{} beside what is read {} left out, though {} may hold other cells: {}; name {} too if "
+        "you mean that",
+        plural(std::ssize(left_out_), "path"), left_out_.size() == 1 ? "is" : "are",
+        left_out_.size() == 1 ? "it" : "they", some_of(left_out_),
+        left_out_.size() == 1 ? "it" : "them");
   }
 
  private:
+  // By the cells that they hold, with the best form first.
+  using Forms = std::map<std::string, std::vector<Form>>;
+
+  static bool is_result(const Path& path) { return path.native().ends_with("_processed.h5ad"); }
+
+  static Forms forms_among(const Path& folder, const std::vector<std::string>& names,
+                           const std::vector<std::string>& sets) {
+    const auto series_of = [](std::string name) {
+      std::erase_if(name, is_digit);
+      return name;
+    };
+    Forms forms;
+    std::set<std::string> series;
+    std::vector<Form> others;
+    for (const std::string& name : names) {
+      const Form entry(folder / name);
+      const bool holds_cells = contains(sets, name) || may_hold_cells(entry);
+      (holds_cells ? forms[entry.cells] : others).push_back(entry);
+      if (holds_cells && is_table(entry)) series.insert(series_of(name));
+    }
+    // plate2.csv goes with plate1.csv, even if it has too few wells to pass for counts alone.
+    for (const Form& entry : others) {
+      if (series.contains(series_of(entry.path.filename()))) forms[entry.cells].push_back(entry);
+    }
+    for (auto& [cells, entries] : forms) std::ranges::stable_sort(entries, {}, &Form::penalty);
+    return forms;
+  }
+
+  Paths in_result_folder(const Path& shown, const Path& folder,
+                         const std::vector<std::string>& names, int depth) {
+    for (const std::string_view results : kResultFolders) {
+      if (!contains(names, results) || !is_folder(folder / results)) continue;
+      const bool was_within = std::exchange(is_within_results_, true);
+      Paths found = shards_in(shown / results, depth + 1);
+      is_within_results_ = was_within;
+      if (found.empty()) continue;
+      if (results != "outs")
+        choices_.push_back(fmt::format("of {}, only {} is read", shown.string(), results));
+      for (const std::string& name : names) {
+        if (is_folder(folder / name / results)) left_out_.push_back(shown / name);
+      }
+      return found;
+    }
+    return {};
+  }
+
+  // Whether the folder is that of its one mtx file, and not one of several samples or forms.
+  bool is_mtx_folder(const Form& set, const Forms& forms) const {
+    constexpr int kFilteredOverRaw = 500;
+    if (set.path.filename().native().starts_with("GSM")) return false;
+    if (forms.at(set.cells)[0].penalty + kFilteredOverRaw < set.penalty) return false;
+    return set.cells.starts_with('/') || std::ranges::none_of(forms, [&](const auto& other) {
+             const Form& best = other.second[0];
+             return other.first != set.cells && !is_container(best) && !is_result(best.path) &&
+                    compare_names(set.path, best.path, options_) == Overlap::different;
+           });
+  }
+
+  // Notes what isn't read beside `read`, if it may have cells that this lacks.
+  void pass_over(const std::vector<Form>& entries, const Path& shown, const Path& read) {
+    const Form& best = entries[0];
+    const std::string name = lower_case(best.path.filename().native());
+    if (is_within_results_ || is_result(best.path)) return;
+    const Path path = shown / best.path.filename();
+    if (!is_container(best)) {
+      if (compare_names(read, path, options_) == Overlap::different) left_out_.push_back(path);
+    } else if (best.is_folder) {
+      for (const Path& shard : Walk(options_).shards_in(path, kDeepestFolder - 1))
+        left_out_.push_back(shard);
+    } else if (std::ranges::none_of(
+                   kSideArchives, [&](const char* word) { return name.find(word) != name.npos; })) {
+      left_out_.push_back(path);  // unpacking it to look might take minutes
+    }
+  }
+
+  static bool is_table(const Form& entry) {
+    return contains(std::array{".csv", ".tsv", ".txt"}, entry.ending) && !entry.is_folder;
+  }
+
   static bool is_of_several_genomes(const Path& folder, const std::vector<std::string>& names) {
     const bool has_only_genomes =
         contains(std::array{"filtered_gene_bc_matrices", "raw_gene_bc_matrices"},
@@ -239,13 +204,13 @@ class Walk {
            }) > 1;
   }
 
-  static bool is_container(const Entry& entry) {
+  static bool is_container(const Form& entry) {
     if (entry.is_folder) return !zarr::is_node(entry.path);
     return contains(std::array{".zip", ".tar", ".tgz"}, entry.ending) &&
            !entry.path.native().ends_with(".zarr.zip");
   }
 
-  static bool may_hold_cells(const Entry& entry) {
+  static bool may_hold_cells(const Form& entry) {
     const std::string name = entry.path.filename();
     if (entry.is_folder) return true;
     if (entry.ending == ".h5") return is_hdf5_matrix(entry.path);
@@ -256,8 +221,7 @@ class Walk {
                                                : name.ends_with(table);
              });
     }
-    if (contains(std::array{".csv", ".tsv", ".txt"}, entry.ending))
-      return dense::looks_like_counts(entry.path);
+    if (is_table(entry)) return dense::looks_like_counts(entry.path);
     // Xenium's stores for its viewer are large, and none is AnnData.
     const bool is_of_viewer =
         name.ends_with(".zarr.zip") &&
@@ -273,17 +237,17 @@ class Walk {
   }
 
   // Words such as raw and out may name samples too.
-  bool is_another_sample(const Entry& chosen, const Path& shard, const Entry& other,
+  bool is_another_sample(const Form& chosen, const Path& shard, const Form& other,
                          const Path& beside, int depth) const {
-    const auto is_makers = [](const Entry& entry) {
+    const auto is_makers = [](const Form& entry) {
       return entry.cells.starts_with('/') ||
              entry.path.filename().native().find("_bc_matri") != std::string::npos;
     };
     if (is_makers(chosen) && is_makers(other)) return false;
     const bool is_walked = other.is_folder || is_archive(other.path);
     if (is_walked && Walk(options_).shards_in(beside, depth + 1) != Paths{beside}) return false;
-    const Kinship kinship = compare_names(shard, beside, options_);
-    if (kinship != Kinship::unknown) return kinship == Kinship::different;
+    const Overlap overlap = compare_names(shard, beside, options_);
+    if (overlap != Overlap::unknown) return overlap == Overlap::different;
     throw UserError(
         "{} and {} are named as two forms of one sample, but their cells are named differently; "
         "name the one that you mean in the input, or both if they are two samples",
@@ -291,7 +255,7 @@ class Walk {
   }
 
   // Of the forms of some cells, the first that has any.
-  void add_best(const std::vector<Entry>& entries, const Path& shown, int depth, Paths& shards) {
+  void add_best(const std::vector<Form>& entries, const Path& shown, int depth, Paths& shards) {
     for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
       const Path path = shown / entry->path.filename();
       const Paths found =
@@ -315,7 +279,8 @@ class Walk {
   }
 
   const ReadOptions& options_;
-  std::vector<std::string> choices_;
+  std::vector<std::string> choices_, left_out_;
+  bool is_within_results_ = false;  // where the maker's other folders hold the same cells
 };
 
 // Files side by side may hold the same cells under any names.

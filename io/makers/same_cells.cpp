@@ -22,12 +22,12 @@ Strings names_of(Shard& shard) {
 // A cell's counts by the genes' names.
 using Profile = std::map<std::string_view, double>;
 
-// One file, and which of its rows have the barcodes that any file offers for comparison.
-class Witness {
+// One file, and which of its rows have the barcodes that any file barcodes for comparison.
+class SampledFile {
  public:
   static constexpr size_t kSampled = 16;
 
-  Witness(const std::filesystem::path& path, ReadOptions options) {
+  SampledFile(const std::filesystem::path& path, ReadOptions options) {
     options.matrix = {"layers/counts", "X"};
     options.threads = 1;
     shard_ = open_shard(path, options);
@@ -35,8 +35,8 @@ class Witness {
     if (!contains(shard_->other_keys(), "uns/scpipe")) names_ = names_of(*shard_);
   }
 
-  // Those with the lowest hashes, so that files with one list of barcodes offer the same.
-  std::vector<std::string> offer() const {
+  // Those with the lowest hashes, so that files with one list of barcodes some the same.
+  std::vector<std::string> some_barcodes() const {
     std::map<size_t, std::string_view> lowest;
     for (size_t row = 0; row < names_.size(); ++row) {
       const std::string_view barcode = barcode_of(names_[row]);
@@ -48,10 +48,10 @@ class Witness {
     return mapped(lowest, [](const auto& entry) { return std::string(entry.second); });
   }
 
-  void look_for(const std::unordered_set<std::string_view>& offered) {
+  void look_for(const std::unordered_set<std::string_view>& wanted) {
     for (size_t row = 0; row < names_.size(); ++row) {
-      const auto found = offered.find(barcode_of(names_[row]));
-      if (found != offered.end()) rows_.emplace(*found, row);
+      const auto found = wanted.find(barcode_of(names_[row]));
+      if (found != wanted.end()) rows_.emplace(*found, row);
     }
     names_ = {};
   }
@@ -111,12 +111,12 @@ bool is_within(const Profile& part, const Profile& whole) {
   return 2 * in_part >= in_whole;
 }
 
-bool repeats_cells(Witness& file, const std::vector<std::string>& offer, Witness& other) {
+bool repeats_cells(SampledFile& file, const std::vector<std::string>& some, SampledFile& other) {
   // Cells of very few counts are alike by chance.
   constexpr size_t kLeastEvidence = 30;
   size_t alike = 0, unlike = 0, evidence = 0;
-  for (const std::string& barcode : offer) {
-    if (2 * unlike >= offer.size()) return false;
+  for (const std::string& barcode : some) {
+    if (2 * unlike >= some.size()) return false;
     size_t entries = 0;
     for (auto [match, end] = other.rows().equal_range(barcode); match != end; ++match) {
       const Profile& stored = other.profile(match->second);
@@ -133,11 +133,11 @@ bool repeats_cells(Witness& file, const std::vector<std::string>& offer, Witness
 
 // The other files that have all these barcodes. Slides of spots all do, so a few must serve.
 std::vector<size_t> likely_holders(
-    size_t file, const std::vector<std::string>& offer,
+    size_t file, const std::vector<std::string>& some,
     const std::unordered_map<std::string_view, std::set<size_t>>& holders) {
   constexpr size_t kMostTried = 64;
   std::map<size_t, size_t> shared;
-  for (const std::string& barcode : offer) {
+  for (const std::string& barcode : some) {
     const std::set<size_t>& all = holders.at(barcode);
     auto holder = all.find(file);
     for (size_t back = 0; back < kMostTried / 2 && holder != all.begin(); ++back) --holder;
@@ -145,7 +145,7 @@ std::vector<size_t> likely_holders(
   }
   std::vector<size_t> likely;
   for (const auto& [other, count] : shared) {
-    if (other != file && count == offer.size()) likely.push_back(other);
+    if (other != file && count == some.size()) likely.push_back(other);
   }
   return likely;
 }
@@ -167,58 +167,58 @@ std::string_view barcode_of(std::string_view name) {
   return first == name.npos ? name : name.substr(first, last - first);
 }
 
-Kinship compare_names(const std::filesystem::path& one, const std::filesystem::path& other,
+Overlap compare_names(const std::filesystem::path& one, const std::filesystem::path& other,
                       const ReadOptions& options) {
   Strings few, many;
   try {
     few = names_of(*open_shard(one, options));
     many = names_of(*open_shard(other, options));
   } catch (const std::runtime_error&) {
-    return Kinship::same;
+    return Overlap::same;
   }
   if (few.size() > many.size()) std::swap(few, many);
   std::unordered_set<std::string_view> lacking;
   for (size_t row = 0; row < few.size(); ++row) lacking.insert(barcode_of(few[row]));
   const size_t distinct = lacking.size();
   for (size_t row = 0; row < many.size(); ++row) lacking.erase(barcode_of(many[row]));
-  if (2 * lacking.size() <= distinct) return Kinship::same;
+  if (2 * lacking.size() <= distinct) return Overlap::same;
   const auto has_bases = [](std::string_view name) {
     const std::string_view barcode = barcode_of(name);
     return barcode.size() >= kShortestBarcode &&
            barcode.find_first_not_of("ACGT") >= kShortestBarcode;
   };
-  return has_bases(few[0]) && has_bases(many[0]) ? Kinship::different : Kinship::unknown;
+  return has_bases(few[0]) && has_bases(many[0]) ? Overlap::different : Overlap::unknown;
 }
 
 std::vector<Copy> find_copies(const std::vector<std::filesystem::path>& files,
                               const ReadOptions& options) {
-  std::vector<std::optional<Witness>> witnesses(files.size());
-  std::vector<std::vector<std::string>> offers(files.size());
+  std::vector<std::optional<SampledFile>> sampled(files.size());
+  std::vector<std::vector<std::string>> barcodes(files.size());
   parallel_for(files.size(), options.threads, [&](size_t file, int) {
     try {
-      offers[file] = witnesses[file].emplace(files[file], options).offer();
+      barcodes[file] = sampled[file].emplace(files[file], options).some_barcodes();
     } catch (const std::runtime_error&) {
-      witnesses[file].reset();  // whatever reads it will say why
+      sampled[file].reset();  // whatever reads it will say why
     }
   });
-  std::unordered_set<std::string_view> offered;
-  for (const std::vector<std::string>& offer : offers) offered.insert(offer.begin(), offer.end());
+  std::unordered_set<std::string_view> wanted;
+  for (const std::vector<std::string>& some : barcodes) wanted.insert(some.begin(), some.end());
   std::unordered_map<std::string_view, std::set<size_t>> holders;
   for (size_t file = 0; file < files.size(); ++file) {
-    if (!witnesses[file]) continue;
-    witnesses[file]->look_for(offered);
-    for (const auto& [barcode, row] : witnesses[file]->rows()) holders[barcode].insert(file);
+    if (!sampled[file]) continue;
+    sampled[file]->look_for(wanted);
+    for (const auto& [barcode, row] : sampled[file]->rows()) holders[barcode].insert(file);
   }
 
   std::vector<Copy> copies;
   for (size_t file = 0; file < files.size(); ++file) {
-    for (const size_t other : likely_holders(file, offers[file], holders)) {
-      Witness &own = *witnesses[file], &its = *witnesses[other];
+    for (const size_t other : likely_holders(file, barcodes[file], holders)) {
+      SampledFile &own = *sampled[file], &its = *sampled[other];
       const bool is_twin = own.shard().format() == its.shard().format() &&
                            own.shard().cells() == its.shard().cells();
       if (is_twin && !extends(files[file].stem(), files[other].stem())) continue;
       try {
-        if (repeats_cells(own, offers[file], its)) copies.push_back({file, other});
+        if (repeats_cells(own, barcodes[file], its)) copies.push_back({file, other});
       } catch (const std::runtime_error&) {
         continue;  // whatever reads the rows will say what is wrong with them
       }

@@ -13,14 +13,14 @@ namespace scpipe {
 // The run of bases in a cell's name, without what tools put around it; else the whole name.
 std::string_view barcode_of(std::string_view name);
 
-enum class Kinship : uint8_t {
+enum class Overlap : uint8_t {
   same,       // most names of the smaller file are in the other
   different,  // their barcodes are others
   unknown,    // their names are others, but no barcodes
 };
 
 // A file that can't be opened passes for the same, since it may be no matrix at all.
-Kinship compare_names(const std::filesystem::path& one, const std::filesystem::path& other,
+Overlap compare_names(const std::filesystem::path& one, const std::filesystem::path& other,
                       const ReadOptions& options);
 
 struct Copy {

@@ -21,7 +21,7 @@ std::shared_ptr<MatrixSource> open_lists(std::shared_ptr<const SourceFile> sourc
 // A row for each cell and each of `columns` a gene, or the other way round.
 std::shared_ptr<MatrixSource> open_wide(const std::shared_ptr<const SourceFile>& source,
                                         const std::vector<int>& columns, Side cells,
-                                        const ReadOptions& options);
+                                        const ColumnNumbers& genes, const ReadOptions& options);
 
 struct Triplets {
   std::shared_ptr<MatrixSource> matrix;

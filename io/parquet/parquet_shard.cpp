@@ -38,7 +38,7 @@ class ParquetShard final : public Shard {
 
   std::string format() const override {
     if (kind_ == Layout::Kind::list) return "list parquet";
-    if (is_turned_) return "wide parquet, genes as rows";
+    if (is_transposed_) return "wide parquet, genes as rows";
     return kind_ == Layout::Kind::wide ? "wide parquet" : "triplet parquet";
   }
   std::vector<std::filesystem::path> files() const override { return {source_->path()}; }
@@ -46,9 +46,16 @@ class ParquetShard final : public Shard {
   Table var() override { return genes_->var; }
   std::shared_ptr<MatrixSource> matrix() override { return matrix_; }
   std::vector<std::string> warnings() override { return warnings_; }
+  std::optional<Column> feature_types(const std::string& /*key*/) override {
+    return feature_types_;
+  }
+  std::shared_ptr<MatrixSource> some_columns(const std::string& /*key*/,
+                                             const ColumnNumbers& numbers) override {
+    return open_columns_(numbers);
+  }
 
   Table obs(Range rows) override {
-    if (is_turned_) return {};
+    if (is_transposed_) return {};
     constexpr int64_t kRowsWorthThreads = 1 << 17;
     Table table = obs_.schema();
     if (!rows.empty() && !obs_.empty()) {
@@ -65,8 +72,8 @@ class ParquetShard final : public Shard {
       names = stored_names(rows);
     } else {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        names.push_back(kind_ == Layout::Kind::triplet || is_turned_ ? listed_cells_[row]
-                                                                     : number_of(row));
+        names.push_back(kind_ == Layout::Kind::triplet || is_transposed_ ? listed_cells_[row]
+                                                                         : number_of(row));
       }
     }
     check_name_lengths(names, "cell", source_->path());
@@ -100,14 +107,20 @@ class ParquetShard final : public Shard {
     Table sample = obs(first);
     if (names_) sample.index = pq::read_as_text(source_->open(), *names_, first).text;
     const Side side = cells_ == 0 ? Side::rows : side_of_wide(genes->var.index, sample, options);
-    if (side == Side::columns) turn(genes->var);
+    if (side == Side::columns) transpose(genes->var);
     check_name_lengths(genes->var.index, "gene", source_->path());
+    feature_types_ = feature_types_of(genes->var.index);
+    if (feature_types_) genes->var.set("feature_types", *feature_types_);
     genes_ = std::move(genes);
-    matrix_ = pq::open_wide(source_, columns, side, options);
+    open_columns_ = [source = source_, columns, side, options](const ColumnNumbers& numbers) {
+      return source->reading(
+          [&] { return pq::open_wide(source, columns, side, numbers, options); });
+    };
+    matrix_ = open_columns_(nullptr);
   }
 
   // What was taken for the cells is the genes.
-  void turn(Table& var) {
+  void transpose(Table& var) {
     check_gene_count(cells_, source_->path());
     Table rows = obs({0, cells_});
     if (names_) {
@@ -122,7 +135,7 @@ class ParquetShard final : public Shard {
     listed_cells_ = std::exchange(var, std::move(rows)).index;
     cells_ = std::ssize(listed_cells_);
     names_.reset();
-    is_turned_ = true;
+    is_transposed_ = true;
   }
 
   void open_matrix(const Layout& layout, const ReadOptions& options) {
@@ -162,13 +175,16 @@ class ParquetShard final : public Shard {
   int threads_;
   Layout::Kind kind_;
   int64_t cells_;
-  bool is_turned_ = false;
+  bool is_transposed_ = false;
   std::optional<pq::Field> names_;
   pq::PandasIndex numbering_;
   Strings listed_cells_;
   pq::TableColumns obs_;
   std::shared_ptr<const pq::GeneTable> genes_;
   std::shared_ptr<MatrixSource> matrix_;
+  // Of a wide file.
+  std::optional<Column> feature_types_;
+  std::function<std::shared_ptr<MatrixSource>(const ColumnNumbers&)> open_columns_;
   std::vector<std::string> warnings_;
 };
 

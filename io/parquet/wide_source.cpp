@@ -5,6 +5,7 @@
 #include "io/parquet/matrix_sources.hpp"
 #include "io/parquet/values.hpp"
 #include "io/row_sorter.hpp"
+#include "io/shard_parts.hpp"
 
 namespace scpipe::pq {
 namespace {
@@ -47,7 +48,7 @@ int64_t estimate_entries(const OpenFile& file, const std::vector<int>& columns) 
 
 std::shared_ptr<MatrixSource> open_wide(const std::shared_ptr<const SourceFile>& source,
                                         const std::vector<int>& columns, Side cells,
-                                        const ReadOptions& options) {
+                                        const ColumnNumbers& genes, const ReadOptions& options) {
   const OpenFile sampled = source->open();
   RowSorter::Matrix matrix{.rows = sampled.footer->rows(),
                            .columns = std::ssize(columns),
@@ -58,18 +59,21 @@ std::shared_ptr<MatrixSource> open_wide(const std::shared_ptr<const SourceFile>&
   for (const int column : columns) {
     matrix.type = promoted(matrix.type, declared_type(sampled.footer->column(column)));
   }
-  const bool is_turned = cells == Side::columns;
-  if (is_turned) std::swap(matrix.rows, matrix.columns);
-  matrix.scan = [source, columns, is_turned](size_t part, EntrySink& sink) {
+  const bool is_transposed = cells == Side::columns;
+  if (is_transposed) std::swap(matrix.rows, matrix.columns);
+  matrix.columns = count_columns(matrix.columns, genes);
+  matrix.scan = [source, columns, genes, is_transposed](size_t part, EntrySink& sink) {
     const OpenFile file = source->open();
     const size_t end = std::min(columns.size(), (part + 1) * kColumnsPerPart);
     source->reading([&] {
       for (auto place = static_cast<int64_t>(part * kColumnsPerPart); std::cmp_less(place, end);
            ++place) {
-        if (is_turned && (place < sink.rows().begin || place >= sink.rows().end)) continue;
-        const Range rows = is_turned ? Range{0, file.footer->rows()} : sink.rows();
+        if (is_transposed && (place < sink.rows().begin || place >= sink.rows().end)) continue;
+        const Range rows = is_transposed ? Range{0, file.footer->rows()} : sink.rows();
         scan_column(file, columns[place], rows, [&](int64_t row, double value) {
-          sink.add(is_turned ? place : row, is_turned ? row : place, value);
+          int64_t gene = is_transposed ? row : place;
+          if (genes) gene = (*genes)[gene];
+          if (gene >= 0) sink.add(is_transposed ? place : row, gene, value);
         });
       }
     });

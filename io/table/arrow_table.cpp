@@ -13,13 +13,14 @@ namespace {
 
 using ArrowArray = std::shared_ptr<arrow::Array>;
 
-std::string defused(std::string_view text) {
+std::string formula_escaped(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == text.npos || std::string_view("=+-@").find(text[first]) == text.npos)
     return std::string(text);
-  // A sign alone is text there, and one before digits a number.
+  // Signs alone, as in the genotype +/-, are text there, and one before digits is a number.
   const bool is_signed = text[first] == '+' || text[first] == '-';
-  if (is_signed && text.find_first_not_of("0123456789.", first + 1) == text.npos)
+  if (is_signed && (text.find_first_not_of("0123456789.", first + 1) == text.npos ||
+                    text.find_first_not_of("+-/", first) == text.npos))
     return std::string(text);
   return "'" + std::string(text);
 }
@@ -67,10 +68,10 @@ ArrowArray numbers_of(const Column& column, bool borrows) {
   });
 }
 
-ArrowArray array_of(const Column& column, bool defuses, bool borrows = true) {
+ArrowArray array_of(const Column& column, bool escapes, bool borrows = true) {
   if (column.kind == Column::Kind::text) {
     return built<arrow::StringBuilder>(column, [&](size_t row) {
-      return defuses ? defused(column.text[row]) : std::string(column.text[row]);
+      return escapes ? formula_escaped(column.text[row]) : std::string(column.text[row]);
     });
   }
   if (column.is_boolean()) {
@@ -79,10 +80,10 @@ ArrowArray array_of(const Column& column, bool defuses, bool borrows = true) {
   }
   if (column.kind == Column::Kind::numeric) return numbers_of(column, borrows);
   if (column.categories->kind != Column::Kind::text)
-    return array_of(pick_rows(*column.categories, column.values.as<int32_t>()), defuses, false);
+    return array_of(pick_rows(*column.categories, column.values.as<int32_t>()), escapes, false);
   return std::make_shared<arrow::DictionaryArray>(
       arrow::dictionary(arrow::int32(), arrow::utf8(), column.ordered), numbers_of(column, true),
-      array_of(*column.categories, defuses));
+      array_of(*column.categories, escapes));
 }
 
 }  // namespace
@@ -92,8 +93,8 @@ std::shared_ptr<arrow::Table> as_arrow(const Table& table, bool for_spreadsheets
   arrow::ArrayVector arrays;
   for (const Table::Entry& entry : table.columns) {
     arrays.push_back(array_of(*entry.column, for_spreadsheets));
-    fields.push_back(
-        arrow::field(for_spreadsheets ? defused(entry.name) : entry.name, arrays.back()->type()));
+    fields.push_back(arrow::field(for_spreadsheets ? formula_escaped(entry.name) : entry.name,
+                                  arrays.back()->type()));
   }
   return arrow::Table::Make(arrow::schema(fields), arrays);
 }

@@ -7,8 +7,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/files/encoding.hpp"
 #include "io/table/column_types.hpp"
-#include "io/table/encoding.hpp"
 
 namespace scpipe {
 namespace {
@@ -218,6 +218,14 @@ void drop_remarks(const Row& header, std::vector<Row>& rows, std::vector<std::st
       plural(std::ssize(lines), "row"), lines.size() == 1 ? "is" : "are", lines[0]));
 }
 
+// Without the apostrophe that keeps a spreadsheet from running it.
+std::string_view unescaped(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n", 1);
+  const bool is_escaped = text.starts_with('\'') && first != text.npos &&
+                          contains(std::string_view("=+-@"), text[first]);
+  return text.substr(is_escaped ? 1 : 0);
+}
+
 Table to_table(const Row& header, const std::vector<Row>& rows, char separator) {
   if (header.width() > kMostColumns) {
     throw UserError("line {} has {} columns, and a table may have {}", header.line, header.width(),
@@ -237,8 +245,8 @@ Table to_table(const Row& header, const std::vector<Row>& rows, char separator) 
   for (size_t column = 0; column < header.width(); ++column) {
     Strings fields;
     for (const Row& row : rows)
-      fields.push_back(column < row.fields.size() ? row.fields[column] : "");
-    std::string name = header.fields[column];
+      fields.push_back(column < row.fields.size() ? unescaped(row.fields[column]) : "");
+    std::string name(unescaped(header.fields[column]));
     if (name.empty() && fields.characters().empty()) continue;
     if (name.empty()) name = fmt::format("Unnamed: {}", column);
     if (!names.insert(name).second) {

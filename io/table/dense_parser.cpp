@@ -19,9 +19,9 @@ namespace {
 using Fields = std::vector<std::string>;
 
 // In lower case: columns of numbers that makers and featureCounts put beside the counts.
-constexpr std::array kNumericLabels{"fov",    "chr",   "start",      "end",     "length",
-                                    "id",     "index", "unnamed: 0", "cluster", "batch",
-                                    "sample", "x",     "y"};
+constexpr std::array kNumericLabels{"fov",   "chr",         "start",      "end",   "length", "id",
+                                    "index", "unnamed: 0",  "cluster",    "batch", "sample", "x",
+                                    "y",     "gene_length", "genelength", "width"};
 
 std::string_view without_blanks(std::string_view text) {
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ')));
@@ -227,7 +227,6 @@ Layout Layout::of(std::string_view text) {
     const bool are_last = any_number(rows[0].front()) && !any_number(rows[0].back());
     layout.headings.emplace(are_last ? layout.headings.end() : layout.headings.begin());
   }
-  layout.sampled_rows = rows.size();
   find_labels(rows, layout);
   if (!contains(layout.is_label, 0)) throw Fault("it has no column of numbers");
   return layout;

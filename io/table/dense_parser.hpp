@@ -25,7 +25,6 @@ struct Layout {
   std::vector<std::string> headings;  // one for each field of a row
   std::vector<uint8_t> is_label;      // text or an id, and no count
   size_t fields_to_last_label = 0;
-  size_t sampled_rows = 0;
 };
 
 struct Value {

@@ -7,10 +7,10 @@
 #include "core/log.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
+#include "io/files/encoding.hpp"
 #include "io/files/text_stream.hpp"
 #include "io/files/unpack.hpp"
 #include "io/shard_checks.hpp"
-#include "io/table/encoding.hpp"
 
 namespace scpipe::dense {
 namespace {
@@ -27,34 +27,41 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
                   path.string(), as_size(kLongestRow));
 }
 
-// A file's text in pieces of whole lines that end in '\n'. UTF-16 becomes UTF-8.
+// A file's text in pieces of whole lines that end in '\n'.
 class Lines {
  public:
   explicit Lines(const fs::path& path)
       : path_(path), stream_(path, 1 << 20), piece_(stream_.next()) {
-    is_wide_ = contains(piece_.substr(0, 4), '\0');
-    is_big_endian_ = piece_.starts_with("\xFE\xFF") || piece_.starts_with('\0');
+    if (!contains(piece_.substr(0, 4), '\0')) return;
+    // Spreadsheets save UTF-16, and they hold no large matrix.
+    const std::optional<std::string> bytes = whole_text(path, 4 * kLongestRow);
+    try {
+      if (bytes) piece_ = decoded_ = to_utf8(*bytes);
+    } catch (const UserError&) {
+      throw Fault("it is no text");
+    }
   }
 
   // Whether they are the file's own bytes, as far as they have been read.
-  bool is_as_stored() const { return !stream_.is_gzip() && !is_wide_ && !has_lone_returns_; }
+  bool is_as_stored() const { return !stream_.is_gzip() && decoded_.empty() && !has_lone_returns_; }
 
   // Empty at the end.
   std::string next() {
-    std::string text;
     size_t end = 0;
     while (!piece_.empty() && end == 0) {
       const size_t before = held_.size();
       held_ += piece_;
-      piece_ = stream_.next();
-      end = end_of_lines(before);
+      piece_ = decoded_.empty() ? stream_.next() : "";
+      // A last \r may be half of a CRLF.
+      const std::string_view added = std::string_view(held_).substr(before);
+      const size_t last =
+          added.substr(0, added.size() - (added.ends_with('\r') ? 1 : 0)).find_last_of("\r\n");
+      end = last == added.npos ? 0 : before + last + 1;
       if (held_.size() - end > kLongestRow) refuse_long_line(path_);
     }
     if (piece_.empty()) end = held_.size();
-    text = held_.substr(0, end);
+    std::string text = held_.substr(0, end);
     held_.erase(0, end);
-    if (is_wide_ && !text.empty())
-      text = to_utf8((is_big_endian_ ? "\xFE\xFF" : "\xFF\xFE") + text);
     for (size_t at = 0; (at = text.find('\r', at)) != text.npos; ++at) {
       if (text[at + 1] == '\n' || text[at + 1] == '\r') continue;
       text[at] = '\n';
@@ -64,22 +71,11 @@ class Lines {
   }
 
  private:
-  // After the last line end from `first` on, or 0. The last unit may be half of a CRLF.
-  size_t end_of_lines(size_t first) const {
-    const size_t unit = is_wide_ ? 2 : 1;
-    for (size_t end = held_.size() / unit * unit; end >= first + unit; end -= unit) {
-      const char low = held_[end - (is_wide_ && !is_big_endian_ ? 2 : 1)];
-      const bool is_narrow = !is_wide_ || held_[end - (is_big_endian_ ? 2 : 1)] == 0;
-      if (is_narrow && (low == '\n' || (low == '\r' && end + unit <= held_.size()))) return end;
-    }
-    return 0;
-  }
-
   fs::path path_;
   TextStream stream_;
   std::string_view piece_;
-  std::string held_;
-  bool is_wide_ = false, is_big_endian_ = false, has_lone_returns_ = false;
+  std::string held_, decoded_;
+  bool has_lone_returns_ = false;
 };
 
 // Enough for the header and some rows.
@@ -94,16 +90,12 @@ std::string head_of(Lines& lines) {
     count += std::ranges::count(more, '\n');
     head += more;
   }
-  if (contains(head, '\0')) throw Fault("it is no text");
+  if (contains(head, '\0')) throw Fault("it is no text in UTF-8");
   return head;
 }
 
 size_t mark_bytes(std::string_view head) {
   return head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-}
-
-std::string as_name(const std::string& text) {
-  return is_utf8(text) ? text : to_utf8(text);
 }
 
 }  // namespace
@@ -132,10 +124,10 @@ std::optional<std::pair<Layout, Strings>> Text::peek(const fs::path& path) {
 }
 
 Text::Text(fs::path path, const ReadOptions& options) : path_(std::move(path)), plain_(path_) {
-  Lines lines(path_);
+  std::optional<Lines> lines;
   std::string head;
   try {
-    head = head_of(lines);
+    head = head_of(lines.emplace(path_));
     layout_ = Layout::of(std::string_view(head).substr(mark_bytes(head)));
   } catch (const Fault& fault) {
     throw UserError(
@@ -143,12 +135,12 @@ Text::Text(fs::path path, const ReadOptions& options) : path_(std::move(path)), 
         "{}; convert it to one of these",
         path_.string(), fault.what());
   }
-  for (std::string& heading : layout_.headings) heading = as_name(heading);
+  for (std::string& heading : layout_.headings) heading = to_utf8(heading);
   start_ = static_cast<int64_t>(mark_bytes(head) + layout_.header_end);
-  if (!lines.is_as_stored()) {
+  if (!lines->is_as_stored()) {
     bool is_first = true;
     plain_ = rewritten_copy(path_, options.scratch, [&]() -> std::string_view {
-      return std::exchange(is_first, false) ? head : head = lines.next();
+      return std::exchange(is_first, false) ? head : head = lines->next();
     });
   }
   size_ = File::open_to_read(plain_).size();
@@ -205,7 +197,7 @@ void Text::index(size_t parts, int threads) {
     for_each_row(part, [&](std::string_view line) {
       own.clear();
       read_labels(line, layout_, own);
-      for (const std::string& label : own) labels[part].push_back(as_name(label));
+      for (const std::string& label : own) labels[part].push_back(to_utf8(label));
       ++first_rows_[part + 1];
     });
   });

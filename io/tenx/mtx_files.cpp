@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/lists.hpp"
+#include "io/files/listing.hpp"
 
 namespace scpipe::tenx {
 namespace {
@@ -215,27 +216,6 @@ fs::path find_list(const fs::path& matrix, const Names& words) {
 
 }  // namespace
 
-Names list_folder(const fs::path& folder) {
-  std::error_code error;
-  Names all;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
-       !error && entry != end; entry.increment(error)) {
-    all.push_back(entry->path().filename());
-  }
-  if (error) {
-    throw UserError("can't read {}: {}; check its permissions", folder.string(), error.message());
-  }
-  std::ranges::sort(all);
-  Names names;
-  for (const std::string& name : all) {
-    if (name.starts_with('.') || name == "__MACOSX" ||
-        std::binary_search(all.begin(), all.end(), name + ".gz"))
-      continue;
-    names.push_back(name);
-  }
-  return names;
-}
-
 Names mtx_sets_among(const fs::path& folder, const Names& names) {
   Names sets, parts, plain;
   for (const std::string& name : names) {
@@ -245,8 +225,13 @@ Names mtx_sets_among(const fs::path& folder, const Names& names) {
   // STARsolo puts other matrices beside the counts.
   const auto is_extra = [](const std::string& name) { return !has_word(name, "matrix"); };
   if (!std::ranges::all_of(plain, is_extra)) {
-    std::erase_if(
-        plain, [&](const std::string& name) { return is_extra(name) && !name.starts_with("GSM"); });
+    std::erase_if(plain, [&](const std::string& name) {
+      const std::string own_list = name.substr(0, name.rfind(".mtx"));
+      const bool has_own_list = std::ranges::any_of(names, [&](const std::string& other) {
+        return other.starts_with(own_list) && has_word(other, "barcodes");
+      });
+      return is_extra(name) && !name.starts_with("GSM") && !has_own_list;
+    });
   }
   sets.insert(sets.end(), plain.begin(), plain.end());
   std::erase_if(sets, [&](const std::string& name) { return contains(parts, name); });

@@ -30,7 +30,4 @@ std::vector<std::string> mtx_sets_among(const std::filesystem::path& folder,
 // alone. `genome` chooses among the subfolders that Cell Ranger 2 writes.
 MtxFiles find_mtx_files(const std::filesystem::path& path, const std::string& genome);
 
-// Sorted, without hidden files, and without the unpacked copies of gzip files.
-std::vector<std::string> list_folder(const std::filesystem::path& folder);
-
 }  // namespace scpipe::tenx

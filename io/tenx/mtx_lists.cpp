@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "core/text.hpp"
 #include "io/files/text_stream.hpp"
@@ -28,6 +29,19 @@ std::string_view next_field(std::string_view& line, char separator) {
 bool is_heading(std::string_view field) {
   constexpr std::array kWords{"", "x", "v1", "0", "id", "name", "index", "bc_wells"};
   return what_is_headed(field) != Named::unknown || contains(kWords, lower_case(field));
+}
+
+// Whether a list's second column names its genes, as Cell Ranger's does. In a saved var or rowData
+// it may hold anything, such as Entrez ids, counts or chromosomes.
+bool are_names(const Strings& second, const Strings& first, bool has_other_heading) {
+  const auto are_numbers = [](const Strings& column) {
+    return column.characters().find_first_not_of("0123456789.eE+-") == std::string::npos;
+  };
+  if (are_numbers(second)) return are_numbers(first);
+  if (what_is_named(second) == Named::genes || !has_other_heading) return true;
+  std::unordered_set<std::string_view> distinct;
+  for (size_t row = 0; row < second.size(); ++row) distinct.insert(second[row]);
+  return 2 * distinct.size() > second.size();
 }
 
 }  // namespace
@@ -116,20 +130,29 @@ Table NameList::features() const {
   const bool has_types =
       third == "v3" || third == "2" || third.starts_with("feature") || third == "type";
   Table table;
-  Strings ids, types;
-  bool has_names = false;
+  Strings first, second, types;
   for_each_row([&](int64_t, std::string_view line) {
     std::vector<std::string_view> fields = fields_of(line);
     if (skips_field_) fields.erase(fields.begin());
     fields.resize(3);
     if (is_ensembl_id(fields[1]) && !is_ensembl_id(fields[0])) std::swap(fields[0], fields[1]);
-    ids.push_back(fields[0]);
-    table.index.push_back(fields[fields[1].empty() ? 0 : 1]);
+    first.push_back(fields[0]);
+    second.push_back(fields[1]);
     types.push_back(has_types ? fields[2] : "");
-    has_names = has_names || !fields[1].empty();
     return true;
   });
-  if (has_names) table.set("gene_ids", Column::of_text(std::move(ids)));
+  const bool is_headed_as_genes =
+      headings_.size() > 1 && what_is_headed(headings_[1]) == Named::genes;
+  if (second.characters().empty()) {
+    table.index = std::move(first);
+  } else if (!are_names(second, first, has_header_ && !is_headed_as_genes)) {
+    table.index = std::move(first);
+    if (is_headed_as_genes) table.set("gene_ids", Column::of_text(std::move(second)));
+  } else {
+    for (size_t row = 0; row < first.size(); ++row)
+      table.index.push_back(second[row].empty() ? first[row] : second[row]);
+    table.set("gene_ids", Column::of_text(std::move(first)));
+  }
   if (!types.characters().empty()) table.set("feature_types", Column::of_text(std::move(types)));
   return table;
 }

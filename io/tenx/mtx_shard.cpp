@@ -57,6 +57,7 @@ struct Scan {
   ColumnNumbers cell_numbers;  // null where the file has the set's own list
   Range columns;               // those that are read; they wrap round after `genes`
   int64_t genes = 0;
+  bool is_layer = false;  // which is copied in the type that the header gives
 
   void operator()(const ColumnNumbers& gene_numbers, EntrySink& sink) const {
     TextStream stream(path);
@@ -71,6 +72,11 @@ struct Scan {
         refuse_change(path);
       }
       for (const MtxEntry& entry : entries) {
+        if (is_layer && header.values != MtxHeader::Values::real &&
+            entry.value != std::floor(entry.value)) {
+          throw UserError("{} holds {}, but its first line says integer; change that word to real",
+                          path.string(), entry.value);
+        }
         int64_t gene = cells_are_rows ? entry.column : entry.row;
         if (gene < columns.begin || gene >= columns.end) continue;
         if (gene >= genes) gene %= genes;
@@ -85,6 +91,7 @@ struct Scan {
 // The sum of the files.
 ShardParts::Matrix matrix_of(std::string key, std::vector<Scan> scans, int64_t cells,
                              const ReadOptions& options) {
+  for (Scan& scan : scans) scan.is_layer = key != "X";
   return {std::move(key), [scans = std::move(scans), cells, options](const ColumnNumbers& numbers) {
             RowSorter::Matrix matrix{.rows = cells,
                                      .columns = count_columns(scans[0].genes, numbers),

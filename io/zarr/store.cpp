@@ -7,8 +7,8 @@
 
 #include "core/lists.hpp"
 #include "core/log.hpp"
+#include "io/files/encoding.hpp"
 #include "io/files/text_stream.hpp"
-#include "io/table/encoding.hpp"
 #include "io/zarr/chunks.hpp"
 
 namespace scpipe::zarr {
@@ -293,7 +293,7 @@ tree::NodePtr open_store(const fs::path& folder, bool empty_chunks) {
   return std::make_shared<StoreNode>(folder, "", empty_chunks);
 }
 
-std::vector<fs::path> telling_files(const fs::path& folder) {
+std::vector<fs::path> metadata_files(const fs::path& folder) {
   std::vector<fs::path> files{folder};
   for (const char* array :
        {"X", "X/data", "X/indices", "X/indptr", "obs/_index", "obs/_index/values"}) {

@@ -11,6 +11,6 @@ bool is_node(const std::filesystem::path& folder);
 tree::NodePtr open_store(const std::filesystem::path& folder, bool empty_chunks);
 
 // The folder, and a few files in it that change with the matrix.
-std::vector<std::filesystem::path> telling_files(const std::filesystem::path& folder);
+std::vector<std::filesystem::path> metadata_files(const std::filesystem::path& folder);
 
 }  // namespace scpipe::zarr

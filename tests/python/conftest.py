@@ -72,3 +72,9 @@ def pipeline(request):
         "output": {"keep_counts": True},
         "stages": (WIDE_PIPELINES if is_wide else PIPELINES)[request.param],
     }
+
+
+@pytest.fixture
+def top(tmp_path):
+    """Where a maker's files go."""
+    return tmp_path / "delivered"

@@ -200,4 +200,4 @@ def test_a_folder_of_data_beside_the_files_is_named(scpipe, tmp_path):
     (tmp_path / "study" / "notes").mkdir()
     result = scpipe.command("inspect", "study")
     assert "b.h5ad" not in result.stdout
-    assert "is left out, such as study/more/b.h5ad" in result.log
+    assert "may hold other cells: study/more/b.h5ad" in result.log

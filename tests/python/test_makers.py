@@ -1,9 +1,6 @@
 """Folders and archives as their makers leave them: each cell is read once, under its name."""
 
-import io
 import shutil
-import tarfile
-import zipfile
 
 import h5py
 import numpy as np
@@ -11,9 +8,11 @@ import pandas as pd
 import pytest
 from support.makers import (
     BARCODES,
+    BOTH,
     FEATURE_LINES,
     IDS,
     OTHER_BARCODES,
+    SAMPLES,
     SYMBOLS,
     A,
     B,
@@ -27,14 +26,7 @@ from support.makers import (
     write_mtx,
     write_trio,
 )
-
-BOTH = (np.vstack([A, B]), BARCODES + OTHER_BARCODES)
-SAMPLES = {"a": (A, BARCODES), "b": (B, OTHER_BARCODES)}
-
-
-@pytest.fixture
-def top(tmp_path):
-    return tmp_path / "delivered"
+from support.reading import dense
 
 
 @pytest.mark.parametrize("inner", ["count", ""])
@@ -61,75 +53,6 @@ def test_cell_rangers_own_analysis_is_no_sample(scpipe, top):
     loadings = pd.DataFrame(B / 7, pd.RangeIndex(1, 11, name="PC"), IDS)
     write(top / "analysis/pca/gene_expression_10_components/components.csv", loadings.to_csv())
     assert_reads(scpipe, top)
-
-
-@pytest.mark.parametrize(
-    ("chosen", "other"),
-    [
-        ("cellbender_output_filtered.h5", "filtered_feature_bc_matrix.h5"),
-        ("out_filtered.h5", "out_filtered_seurat.h5"),
-        ("s_FPR_0.01_filtered.h5", "s_FPR_0.0_filtered.h5"),
-        ("counts_unfiltered/a.h5", "counts_unfiltered_modified/a.h5"),
-        ("s_binned_outputs/a.h5", "s_segmented_outputs/a.h5"),
-        ("GSE1_counts.h5", "GSE1_normalized_matrix.h5"),
-    ],
-)
-def test_one_of_two_forms_is_read(scpipe, top, chosen, other):
-    write_h5(top / chosen)
-    write_h5(top / other, B)
-    assert_reads(scpipe, top)
-
-
-@pytest.mark.parametrize("word", ["modified", "probe", "segmented"])
-def test_a_makers_word_may_name_a_sample(scpipe, top, word):
-    write_h5(top / "liver.h5", *SAMPLES["a"])
-    write_h5(top / f"liver_{word}.h5", *SAMPLES["b"])
-    assert_reads(scpipe, top, *BOTH)
-
-
-@pytest.mark.parametrize("word", ["raw", "out", "counts"])
-def test_a_word_for_a_form_may_name_a_sample(scpipe, top, word):
-    write_h5(top / "liver.h5", *SAMPLES["a"])
-    write_h5(top / f"liver_{word}.h5", *SAMPLES["b"])
-    assert_reads(scpipe, top, *BOTH)
-    write_h5(top / f"liver_{word}.h5", B, [f"cell{n}" for n in range(10)])
-    scpipe.refuses({"input": top}, "two forms of one sample", f"liver_{word}.h5")
-
-
-COPIES = {
-    "analysed.h5ad": as_anndata(cells=[f"s1_{name[:-2]}" for name in BARCODES])[::-1, 1:],
-    "decontaminated.h5ad": as_anndata(A - (A > 3)),
-    "all.h5ad": as_anndata(np.vstack([B, A]), OTHER_BARCODES + BARCODES),
-}
-
-
-@pytest.mark.parametrize("name", [*COPIES, "liver (1).h5"])
-def test_a_copy_under_another_name_is_refused(scpipe, top, name):
-    write_h5(top / "liver.h5")
-    if name in COPIES:
-        COPIES[name].write_h5ad(top / name)
-    else:
-        write_h5(top / name)
-    scpipe.refuses({"input": top}, "count twice", "liver.h5", name)
-    assert "count twice" in scpipe.command("init", top, status=2).log
-
-
-def test_slides_share_their_barcodes(scpipe, top):
-    write_h5(top / "left.h5")
-    as_anndata(A[::-1]).write_h5ad(top / "right.h5ad")
-    assert scpipe.run({"input": top}).read().n_obs == 20
-
-
-def test_a_sample_sheet_takes_a_folder_of_one_sample(scpipe, top):
-    for name, sample in SAMPLES.items():
-        write_h5(top / name / "outs/filtered_feature_bc_matrix.h5", *sample)
-        write_h5(top / name / "outs/raw_feature_bc_matrix.h5", *BOTH)
-    sheet = {"table": write(scpipe.folder / "sheet.csv", ["id", "a", "b"]), "id": "id"}
-    assert_holds(
-        scpipe.run({"input": {"samples": sheet | {"path": "delivered/{id}"}}}).read(), *BOTH
-    )
-    write(sheet["table"], ["id", "delivered"])
-    scpipe.refuses({"input": {"samples": sheet | {"path": "{id}"}}}, "matches both")
 
 
 def test_starsolo(scpipe, top):
@@ -318,17 +241,6 @@ def test_a_sample_does_not_borrow_anothers_genes(scpipe, top):
     scpipe.refuses({"input": top}, "GSM2_b_features.tsv")
 
 
-def test_a_series_of_several_formats_in_nested_archives(scpipe, top, tmp_path):
-    write_trio(tmp_path / "inner/filtered_feature_bc_matrix")
-    write(top / "GSM2_b.tsv.gz", pd.DataFrame(B.T, SYMBOLS, OTHER_BARCODES).to_csv(sep="\t"))
-    shutil.make_archive(top / "GSM1_a", "gztar", tmp_path / "inner")
-    path = shutil.make_archive(tmp_path / "GSE1_RAW", "tar", top)
-    assert_reads(scpipe, path, *BOTH)
-    (scratch := tmp_path / "scratch").mkdir()
-    scpipe.run({"input": path, "resources": {"scratch": scratch}})
-    assert not list(scratch.iterdir())
-
-
 NUMBERED = list(enumerate(zip(IDS, SYMBOLS, strict=True), 1))
 LISTS = {
     "header": (
@@ -357,38 +269,6 @@ def test_a_name_too_many_is_no_header(scpipe, top):
     scpipe.refuses({"input": write_trio(top, cells=[OTHER_BARCODES[0], *BARCODES])}, "has 11")
 
 
-@pytest.mark.parametrize("name", ["../escaped.h5ad", "a/../../escaped.h5ad", "{}/escaped.h5ad"])
-def test_a_member_never_leads_out(scpipe, tmp_path, name):
-    (scratch := tmp_path / "scratch").mkdir()
-    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        archive.writestr(name.format(tmp_path), "x")
-    scpipe.refuses({"input": "a.zip", "resources": {"scratch": scratch}}, "a.zip", "leads out")
-    assert not list(tmp_path.rglob("escaped*")) and not list(scratch.iterdir())
-
-
-def test_a_link_in_an_archive_is_not_followed(scpipe, tmp_path):
-    (outside := tmp_path / "outside").mkdir()
-    link, through = tarfile.TarInfo("way"), tarfile.TarInfo("way/file")
-    link.type, link.linkname = tarfile.SYMTYPE, str(outside)
-    with tarfile.open(tmp_path / "a.tar", "w") as archive:
-        archive.addfile(link)
-        archive.addfile(through, io.BytesIO())
-    scpipe.refuses({"input": "a.tar"}, "is not followed")
-    assert not list(outside.iterdir())
-
-
-def test_archives_that_are_endless_or_cut_short(scpipe, top, tmp_path):
-    member = tarfile.TarInfo("matrix.mtx")
-    member.size = 7 << 30
-    write(tmp_path / "endless.tar.gz", member.tobuf() + bytes(1 << 20))
-    scpipe.refuses({"input": "endless.tar.gz"}, "endless.tar.gz", "inflates", timeout=20)
-    write(top / "padding", np.random.default_rng(0).bytes(50_000))
-    for form in ("tar", "gztar", "zip"):
-        path = tmp_path / shutil.make_archive(tmp_path / "cut", form, write_trio(top))
-        path.write_bytes(path.read_bytes()[:30_000])
-        scpipe.refuses({"input": path}, path.name, "is truncated")
-
-
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
@@ -398,3 +278,49 @@ def test_archives_that_are_endless_or_cut_short(scpipe, top, tmp_path):
 )
 def test_r_objects_are_named(scpipe, name, content, words):
     scpipe.refuses({"input": write(scpipe.folder / name, content)}, words, "write_h5ad")
+
+
+def test_a_downloaded_slide_finds_its_positions(scpipe, top):
+    write_h5(top / "V1_Brain_filtered_feature_bc_matrix.h5")
+    spots = [f"{cell},1,0,{n},7,{10 * n}" for n, cell in enumerate(BARCODES)]
+    write(top / "spatial/tissue_positions_list.csv", spots)
+    assert assert_reads(scpipe, top).obsm["spatial"].tolist() == [[10 * n, 7] for n in range(10)]
+    other = write_h5(top / "V1_Liver_filtered_feature_bc_matrix.h5", B)
+    assert "spatial" not in scpipe.run({"input": other}).read().obsm
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["gene,n_cells", *(f"{name},{n + 3}" for n, name in enumerate(SYMBOLS))],
+        ["gene,chromosome", *(f"{name},chr{n // 3}" for n, name in enumerate(SYMBOLS))],
+        [f"{name}\t{900 + n}" for n, name in enumerate(SYMBOLS)],
+    ],
+)
+def test_a_second_column_that_names_no_genes(scpipe, top, lines):
+    assert_reads(scpipe, write_trio(top, features=lines))
+
+
+def test_a_layer_that_a_format_cannot_have(scpipe, top):
+    path = write_h5(top / "a.h5")
+    scpipe.refuses({"input": {"paths": path, "matrix": "layers/spliced"}}, "a.h5", "one matrix")
+    assert_holds(scpipe.run({"input": {"paths": path, "matrix": "layers/counts"}}).read())
+
+
+def test_fractions_under_an_integer_header_are_not_cut_off(scpipe, top):
+    write(top / "barcodes.tsv", BARCODES)
+    write(top / "features.tsv", FEATURE_LINES)
+    for name, matrix in {"spliced": A, "unspliced": B / 2, "ambiguous": C}.items():
+        write_mtx(top / f"{name}.mtx", matrix.T)
+    scpipe.refuses({"input": top}, "unspliced.mtx", "change that word to real")
+
+
+def test_a_wide_parquet_file_keeps_its_controls_apart(scpipe, top):
+    write(top / "a.parquet", as_frame().assign(**{"Blank-1": B[:, 0]}).to_parquet())
+    assert dense(assert_reads(scpipe, top).obsm["blank"])[:, 0].tolist() == B[:, 0].tolist()
+
+
+def test_gene_lengths_are_no_cell(scpipe, top):
+    table = as_frame().T
+    table.insert(0, "gene_length", range(900, 906))
+    assert "gene_length" in assert_reads(scpipe, write(top / "a.csv", table.to_csv())).var

@@ -7,7 +7,7 @@
 #include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/wire.hpp"
-#include "io/table/encoding.hpp"
+#include "io/files/encoding.hpp"
 #include "io/zarr/writer/array_writer.hpp"
 
 namespace scpipe::zarr {

@@ -14,6 +14,8 @@ from support.reading import dense
 A, B, C = np.random.default_rng(5).poisson([[[3]], [[1]], [[0.5]]], (3, 10, 6))
 BARCODES = [f"GATTACAGATTAC{'ACGT'[n // 4]}{'ACGT'[n % 4]}T-1" for n in range(10)]
 OTHER_BARCODES = [name.replace("GATT", "CCTT", 1) for name in BARCODES]
+BOTH = (np.vstack([A, B]), BARCODES + OTHER_BARCODES)
+SAMPLES = {"a": (A, BARCODES), "b": (B, OTHER_BARCODES)}
 SYMBOLS = ["CD3E", "LYZ", "MT-ND1", "RPL13", "GNLY", "VIM"]
 IDS = [f"ENSG000000000{n + 10}" for n in range(6)]
 FEATURE_LINES = [

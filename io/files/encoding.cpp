@@ -1,4 +1,4 @@
-#include "io/table/encoding.hpp"
+#include "io/files/encoding.hpp"
 
 #include <iconv.h>
 
