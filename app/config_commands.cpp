@@ -49,7 +49,7 @@ void add_check(CLI::App& app, Communicator& ranks) {
   const auto arguments = std::make_shared<Arguments>();
   arguments->ranks = ranks.size();
   CLI::App& command =
-      *app.add_subcommand("check", "List a config's mistakes, or show its plan; reads no matrix");
+      *app.add_subcommand("check", "List a config's mistakes, or show its plan; runs no stage");
   add_config_arguments(command, *arguments);
   command.add_option("--ranks", arguments->ranks, "The ranks to plan for")
       ->check(CLI::Range(1, kMostRanks));

@@ -65,8 +65,6 @@ class Benchmark:
         if case.script:
             name, *arguments = case.script
             files = [case.backend, source["paths"], self.output]
-            if case.name == "scanpy_100k" and self.options.peer:
-                return [sys.executable, self.options.peer, *files]
             return [sys.executable, HERE / name, *files, *arguments]
         if case.added_to:
             with h5py.File(self.inputs.path(self.shape(case), "plain")) as file:
@@ -247,7 +245,6 @@ def main() -> int:
         type=Path,
         help="a script with --cells, --genes, --plain and --gzip, in place of scpipe simulate",
     )
-    parser.add_argument("--peer", type=Path, help="another script for scanpy_100k")
     parser.add_argument("--repeats", type=int, help="runs of each case, in place of its own number")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every number of cells")
     parser.add_argument("--program", type=Path, default=os.environ.get("SCPIPE", build / "scpipe"))

@@ -8,6 +8,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/files/targets.hpp"
+#include "kernels/backend/backend_choice.hpp"
 #include "kernels/backend/gpu_overhead.hpp"
 #include "pipeline/engine/executor.hpp"
 #include "pipeline/engine/memory_budget.hpp"
@@ -68,7 +69,7 @@ class Check : PlannedRun {
   void weigh_memory() {
     const ResourceConfig& resources = config.resources;
     on_gpu_ = resources.backend == "cuda" ||
-              (resources.backend == "auto" && std::filesystem::exists("/dev/nvidiactl"));
+              (resources.backend == "auto" && built_with_cuda() && has_gpu());
     needs_ = memory_needs(*input, *plan, on_gpu_, scratch_in_memory());
     // A rank has started MPI and CUDA by this point, and a check has not.
     constexpr int64_t kMpiBytes = 24'000'000;

@@ -2,11 +2,13 @@
 
 #include <fnmatch.h>
 
+#include <fstream>
 #include <optional>
 #include <set>
 
 #include "core/lists.hpp"
 #include "core/text.hpp"
+#include "pipeline/config/yaml.hpp"
 #include "pipeline/input/glob.hpp"
 
 namespace scpipe::init {
@@ -43,6 +45,20 @@ std::string stem_for(const std::vector<fs::path>& inputs) {
   return name.empty() ? "cells" : name;
 }
 
+std::string other_configs(const fs::path& folder, const fs::path& own) {
+  std::string text;
+  for (const char* pattern : {"*.yaml", "*.yml"}) {
+    for (const fs::path& path : find_paths(folder, pattern)) {
+      std::error_code ignored;
+      if (fs::equivalent(path, own, ignored) || fs::file_size(path, ignored) > kMostConfigBytes)
+        continue;
+      std::ifstream file(path);
+      text.append(std::istreambuf_iterator<char>(file), {});
+    }
+  }
+  return text;
+}
+
 // With a star for each part in which the paths differ, and the extension if they share it.
 std::optional<fs::path> common_glob(const std::vector<fs::path>& paths) {
   std::vector<fs::path> parts(paths[0].begin(), paths[0].end());
@@ -67,9 +83,11 @@ ConfigPaths::ConfigPaths(const std::vector<fs::path>& inputs, const fs::path& co
       is_placed_(!config.empty()) {
   for (const fs::path& input : inputs) inputs_.push_back(in_full(input));
   const std::string stem = stem_ = stem_for(inputs_);
+  // Every Cell Ranger sample's file has one name, and the configs may all be made before any runs.
+  const std::string configs = other_configs(folder_, config);
   const auto is_taken = [&](const std::string& name) {
     std::error_code ignored;
-    return fs::exists(folder_ / name, ignored);
+    return fs::exists(folder_ / name, ignored) || configs.find('"' + name + '"') != configs.npos;
   };
   for (int number = 2; is_taken(output()) || is_taken(report()); ++number) {
     stem_ = stem + "_" + std::to_string(number);

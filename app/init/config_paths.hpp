@@ -17,7 +17,7 @@ class ConfigPaths {
   std::string spelled(const std::filesystem::path& path) const;
   // Each of them, or a glob for many, if it matches no other file and no output.
   std::vector<std::string> inputs() const;
-  // Beside the config, with names that no file has.
+  // Beside the config, with names that no file has and no other config there writes.
   std::string output() const { return stem_ + "_processed.h5ad"; }
   std::string report() const { return stem_ + "_report.html"; }
 

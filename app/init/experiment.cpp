@@ -58,7 +58,8 @@ Experiment Experiment::of(const InputChoice& input) {
           contains(kHashtagKinds, kind) || (are_antibodies && found.hashtags.empty());
       // Cell Ranger multi has parted its samples already.
       const bool is_parted =
-          source.file->path.native().find("per_sample_outs") != std::string::npos;
+          std::filesystem::absolute(source.file->path).native().find("per_sample_outs") !=
+          std::string::npos;
       if (are_tags && tags >= 2 && !is_parted && !has_column("hashtag")) found.hashtags = key;
       if (are_antibodies && tags < std::ssize(names)) found.antibodies = key;
       if (contains(kGuideKinds, kind) && !has_column("n_guides")) found.guides = key;

@@ -78,6 +78,16 @@ std::vector<Path> shards_by(const Path& pattern, const Table::Entry& column,
                                                                         : std::vector<Path>();
 }
 
+// Ages may all differ too.
+int fitness_as_id(const Table::Entry& column) {
+  const std::string name = lower_case(column.name);
+  if (name.starts_with("sample") || name.starts_with("library") || name == "id" || name == "name")
+    return 3;
+  return column.column->text.characters().find_first_not_of("0123456789.,-") != std::string::npos
+             ? 2
+             : 1;
+}
+
 // With `files`, the pattern must lead to just those.
 std::optional<Sheet> by_pattern(const Path& path, const Table& table,
                                 const std::vector<Path>& files, const ReadOptions& options,
@@ -103,10 +113,14 @@ std::optional<Sheet> by_pattern(const Path& path, const Table& table,
       const bool is_path =
           values[0].find_first_of("/.") != std::string_view::npos ||
           contains(std::array{"path", "folder", "dir", "file"}, lower_case(column.name));
-      const auto id = std::ranges::find_if(table.columns, [&](const Table::Entry& other) {
-        return is_path && &other != &column && names_samples(other);
-      });
-      return Sheet{path, id != table.columns.end() ? id->name : column.name, pattern};
+      std::string id = column.name;
+      int best = 0;
+      for (const Table::Entry& other : table.columns) {
+        if (!is_path || &other == &column || !names_samples(other) || fitness_as_id(other) <= best)
+          continue;
+        id = other.name, best = fitness_as_id(other);
+      }
+      return Sheet{path, id, pattern, table.names()};
     }
   }
   return std::nullopt;
@@ -120,8 +134,11 @@ std::optional<Sheet> by_names(const Path& path, const Table& table,
     const auto has_one_row = [&](const std::string& shard) {
       return std::ranges::count(values, shard) == 1;
     };
-    if (table.columns.size() > 1 && std::ranges::all_of(names, has_one_row))
-      return Sheet{path, name, {}};
+    if (table.columns.size() < 2 || !std::ranges::all_of(names, has_one_row)) continue;
+    Sheet sheet{path, name, {}, table.names(), values};
+    std::erase(sheet.columns, name);
+    std::erase_if(sheet.lacking, [&](const std::string& row) { return contains(names, row); });
+    return sheet;
   }
   return std::nullopt;
 }

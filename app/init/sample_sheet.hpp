@@ -15,6 +15,8 @@ struct Sheet {
   std::string id;
   // With placeholders. Empty where the rows can only be joined by the shards' names.
   std::filesystem::path pattern;
+  std::vector<std::string> columns;  // that go to obs
+  std::vector<std::string> lacking;  // the ids of rows without a file
 };
 
 // Takes a table that is no matrix out of the request. If nothing else is named, the files that it

@@ -80,7 +80,9 @@ class StageWriter {
     if (!experiment_.hashtags.empty()) {
       stage(with("demultiplex", experiment_.hashtags),
             "add names: {TAG: SAMPLE} to name the samples");
-      stage(R"(filter_cells: {where: ["hashtag != Doublet", "hashtag != Negative"]})");
+      stage(
+          R"(filter_cells: {where: ["hashtag != Doublet", "hashtag != Negative"], keep_missing: true})",
+          "files without tags stay");
     }
     if (!experiment_.guides.empty())
       stage(with("assign_guides", experiment_.guides), "add targets: FILE for the guides' genes");

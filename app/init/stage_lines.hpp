@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/init/thresholds.hpp"
+#include "app/init/batches.hpp"
 #include "app/init/yaml_text.hpp"
 
 namespace scpipe::init {

@@ -99,6 +99,7 @@ class Inspector {
     const std::unique_ptr<Shard> shard = open_shard(facts_.path, options);
     facts_.format = shard->format();
     facts_.bytes = bytes_of(shard->files());
+    facts_.digest = digest_of(shard->files());
     facts_.cells = shard->cells();
     facts_.genes = shard->matrix() ? shard->matrix()->columns() : std::ssize(shard->var().index);
     if (shard->matrix()) facts_.matrix_keys.push_back(shard->matrix_key());

@@ -59,6 +59,7 @@ struct FileFacts {
   std::string fault;  // why it can't be read; nothing else is then known
   std::string format;
   int64_t bytes = 0;
+  std::string digest;
   std::optional<int64_t> cells, genes;
   std::vector<std::string> matrix_keys, other_keys;
   std::filesystem::path gene_table;

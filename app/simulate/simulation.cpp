@@ -12,6 +12,7 @@
 #include "io/files/scratch.hpp"
 #include "io/hdf5/writer/file_sink.hpp"
 #include "io/parquet/list_writer.hpp"
+#include "io/table_file.hpp"
 #include "pipeline/machine/resources.hpp"
 
 namespace scpipe::simulate {
@@ -161,6 +162,12 @@ void write_simulation(const Request& request, Communicator& ranks) {
     // In a folder of its own, where a glob for the shards doesn't find it.
     const fs::path gene_table = fs::path(pattern.substr(0, pattern.find(kShard))).parent_path() /
                                 "metadata" / "gene_metadata.parquet";
+    if (fs::exists(gene_table) && !fs::exists(paths.front()) &&
+        std::ssize(*read_table(gene_table).columns.at(0).column) != shape.genes) {
+      throw UserError("{} has other genes, which other files may need; choose another folder",
+                      gene_table.string());
+    }
+    ranks.barrier();
     write_parquet(model, {.shards = paths, .gene_table = gene_table, .gzip = request.gzip}, threads,
                   ranks);
     written += ", with the gene table (input.genes) " + gene_table.string();

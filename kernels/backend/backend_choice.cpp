@@ -12,16 +12,12 @@
 extern "C" char* openblas_get_config();
 
 namespace scpipe {
-namespace {
 
-// Whether the job was given a GPU, be it usable or not.
 bool has_gpu() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   if (visible != nullptr) return *visible != '\0' && *visible != '-' && *visible != 'N';
   return std::ifstream("/dev/nvidiactl").is_open();
 }
-
-}  // namespace
 
 BackendChoice::BackendChoice(std::string wanted, Communicator& ranks)
     : wanted_(std::move(wanted)), ranks_(ranks) {

@@ -15,6 +15,8 @@ namespace scpipe {
 
 // Whether this build has the CUDA back end.
 bool built_with_cuda();
+// Whether the job was given a GPU, be it usable or not.
+bool has_gpu();
 
 // Picks a back end in two steps, since waking a GPU takes a while that is better spent reading.
 class BackendChoice {
@@ -53,7 +55,7 @@ struct GpuFacts {
 // Wakes the GPU of the rank with this place on its host.
 GpuFacts examine_gpu(int node_rank);
 
-// As core_libraries(): those that the CUDA back end was built with, or none.
+// The names and versions of those that the CUDA back end was built with, or none.
 std::vector<std::string> cuda_libraries();
 std::string blas_library();
 

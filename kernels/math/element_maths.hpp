@@ -21,7 +21,7 @@ enum class OpKind : uint8_t {
   subtract_product,  // value - by_cell * by_gene
   divide_by_gene,    // value / by_gene
   cap_by_gene,       // min(value, by_gene); by_cell, if given, picks one of several by_gene
-  pearson_residual,  // (value - m) / sqrt(m + factor m^2) with m = by_cell * by_gene; 0 if m is
+  pearson_residual,  // (value - m) / sqrt(m + factor m^2) with m = by_cell * by_gene, or 0
   clip,              // value within [low, high]
 };
 constexpr OpKind kLastOpKind = OpKind::clip;

@@ -213,3 +213,32 @@ def test_nothing_is_overwritten(scpipe, tmp_path):
     assert "no config" in scpipe.command("init", data, "-o", data, "--force", status=2).log
     assert data.read_bytes() == before
     assert init(scpipe, "a.h5ad")["input"]["paths"] == [str(data)]
+
+
+def test_two_configs_in_one_folder_write_different_files(scpipe, tmp_path):
+    outputs = set()
+    for name in "ab":
+        data = make_counts(20, 30).write(tmp_path / name / "matrix.h5ad")
+        scpipe.command("init", data, "-o", f"{name}.yaml")
+        outputs.add(yaml.safe_load((tmp_path / f"{name}.yaml").read_text())["output"]["path"])
+    assert len(outputs) == 2
+
+
+def test_many_shallow_cells_are_not_taken_for_empty_droplets(scpipe, tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.poisson(0.2 * rng.lognormal(0, 0.6, (20_000, 1)), (20_000, 600))
+    config = init(scpipe, counts_of(values).write(tmp_path / "a.h5ad"))
+    kept = (values > 0).sum(1) >= stages_of(config)["filter_cells"]["min_genes"]
+    assert kept.mean() > 0.9
+
+
+def test_a_sheet_that_does_not_fit_its_files(scpipe, tmp_path):
+    for name in "ab":
+        make_counts(40, 30, seed=ord(name)).write(tmp_path / f"{name}.h5ad")
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text("weeks,sample,path\n31,s1,a.h5ad\n45,s2,b.h5ad\n")
+    assert init(scpipe, sheet)["input"]["samples"]["id"] == "sample"
+    sheet.write_text("sample,batch\na,x\nb,y\n")
+    assert "rename it in the sheet" in scpipe.command("init", sheet, status=2).log
+    sheet.write_text("sample,weeks\na,31\nb,45\nc,50\n")
+    assert "'c'" in scpipe.command("init", sheet, status=2).log

@@ -148,3 +148,10 @@ def test_output_paths(scpipe, flags, names):
 def test_bad_arguments_are_refused(scpipe, flags, word):
     assert word in scpipe.command("simulate", *flags, status=2).log
     assert not list(scpipe.folder.iterdir())
+
+
+def test_the_gene_table_of_other_files_is_not_replaced(scpipe):
+    flags = ["simulate", "--cells", 20, "--format", "parquet", "--output"]
+    scpipe.command(*flags, "a.parquet", "--genes", 200)
+    result = scpipe.command(*flags, "b.parquet", "--genes", 300, status=2)
+    assert "gene_metadata.parquet has other genes" in result.log
