@@ -15,15 +15,24 @@
 namespace scpipe {
 namespace {
 
-// Runs on other files, or on other genes of them, must not pass for one fit.
-std::string fingerprint_of_input(const Input& input, const InputConfig& config) {
-  std::string text = fmt::format("{} {}", config.values, input.genes().keys.characters());
+int64_t time_written(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::last_write_time(path, ignored).time_since_epoch().count();
+}
+
+// Runs on other files, on other genes of them, or with edited tables, must not pass for one fit.
+std::string fingerprint_of_input(const Input& input, const InputConfig& config,
+                                 const std::vector<ConfiguredStage>& stages) {
+  std::string text = fmt::format("{} {} {}", config.values, input.total_entries(),
+                                 input.genes().keys.characters());
   for (const ShardInfo& shard : input.shards()) {
-    std::error_code ignored;
-    const auto written =
-        std::filesystem::last_write_time(shard.path, ignored).time_since_epoch().count();
     text += fmt::format("{} {} {} {}", shard.path.string(), shard.fingerprint, shard.matrix_key,
-                        written);
+                        time_written(shard.path));
+  }
+  if (config.samples) text += fmt::format(" {}", time_written(config.samples->table));
+  for (const ConfiguredStage& stage : stages) {
+    for (const std::filesystem::path& path : stage.stage->inputs())
+      text += fmt::format(" {}", time_written(path));
   }
   return fingerprint_of(text);
 }
@@ -154,8 +163,8 @@ void PlannedRun::make_plan(int launched) {
       .library_key = library_key(config.input, *input)};
   for (const Table::Entry& entry : obs.columns) forecast.input_columns.push_back(entry.column);
   for (const Table::Entry& entry : var.columns) forecast.input_columns.push_back(entry.column);
-  plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input), advice_on,
-               mistakes);
+  plan.emplace(std::move(forecast), *input, fingerprint_of_input(*input, config.input, stages),
+               advice_on, mistakes);
   passed->plan(*plan);
   plan_stages();
   if (output) output->plan(*plan);

@@ -148,7 +148,7 @@ class Session::Run : PlannedRun {
       return find_samples(sample_columns(config.input, *input, plan->hints, analysis.obs), *input,
                           analysis);
     };
-    model::Fits fits(*input, obs, var, ranks);
+    model::Fits fits(*input, obs, var);
     analysis_.emplace(
         Analysis{.ranks = ranks,
                  .input = *input,

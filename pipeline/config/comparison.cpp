@@ -131,6 +131,10 @@ class Parser {
         fail(fmt::format("{}, or put the value in quotes", kOneEach));
       }
     }
+    for (const char* joint : {" and ", " or ", " AND ", " OR ", "&", "|", ", "}) {
+      if (value.text.find_first_of("<>=", value.text.find(joint)) != std::string::npos)
+        fail(fmt::format("{}, or put the value in quotes", kOneEach));
+    }
     if (value.text.starts_with('['))
       fail("write 'in' or 'not in' before a list, or put the value in quotes");
   }

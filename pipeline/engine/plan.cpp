@@ -191,7 +191,7 @@ void Plan::before_the_run(std::function<void(Analysis&)> start) {
 }
 
 void Plan::before_reading(const std::vector<std::string>& columns,
-                          std::function<void(Analysis&)> check) {
+                          const std::function<void(Analysis&, bool)>& check) {
   const auto first = std::ranges::find_if(steps_, [](const PlannedStep& step) {
     return step.schedule.visits == Schedule::Visits::matrix || step.schedule.iterates;
   });
@@ -202,11 +202,14 @@ void Plan::before_reading(const std::vector<std::string>& columns,
     }
   }
   const auto place = static_cast<size_t>(first - steps_.begin());
+  const auto run = [check, filters = shape_final_ > place](Analysis& analysis) {
+    check(analysis, filters);
+  };
   for (size_t* final : {&shape_final_, &unscaled_final_, &values_final_})
     *final += *final > place ? 1 : 0;
-  steps_.insert(first, {std::make_unique<WithoutVisits>(nullptr, std::move(check)),
-                        {.ends_pass = true},
-                        labels_.size() - 1});
+  steps_.insert(
+      first,
+      {std::make_unique<WithoutVisits>(nullptr, run), {.ends_pass = true}, labels_.size() - 1});
 }
 
 void Plan::changes_shape() {

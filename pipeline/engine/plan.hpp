@@ -91,8 +91,9 @@ class Plan {
   // Starts something, such as loading a library, that should be ready when the stage comes.
   void before_the_run(std::function<void(Analysis&)> start);
   // Runs a check of these obs columns before the matrix is first read, if they are whole by then.
+  // It is told whether filters come between it and its stage.
   void before_reading(const std::vector<std::string>& columns,
-                      std::function<void(Analysis&)> check);
+                      const std::function<void(Analysis&, bool)>& check);
   // The steps added so far change which cells and genes there are, or the matrix's values.
   void changes_shape();
   void changes_values();

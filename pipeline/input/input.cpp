@@ -71,8 +71,8 @@ void log_summary(const std::vector<ShardSurvey>& shards, int64_t cells, int64_t 
 }
 
 ListedFile as_listed(const ShardSurvey& shard) {
-  return {shard.path, shard.bytes, shard.stored_cells, is_pseudobulk(shard.obs.names()),
-          &shard.record};
+  return {shard.path,    shard.bytes, shard.stored_cells, is_pseudobulk(shard.obs.names()),
+          &shard.record, shard.digest};
 }
 
 // Collective. Surveys the shards, less those that a wildcard has picked up beside their sources.
@@ -242,6 +242,23 @@ int64_t Input::scratch_bytes() const {
 
 std::unique_ptr<BlockReader> Input::block_reader(int source, bool checks_content) const {
   return readers_->make(source, checks_content);
+}
+
+Mapping Input::first_record(const std::vector<std::string>& keys) const {
+  std::vector<Mapping> found;
+  if (!my_pieces().empty() && my_cells().begin == 0) {
+    const ShardPiece& first = my_pieces().front();
+    const Element element = first.file->guarded(
+        [&] { return optional_element(**first.file, std::string("uns/") + kRecordKey); });
+    const auto* record = element.get<Mapping>();
+    Mapping& wanted = found.emplace_back();
+    for (const std::string& key : keys) {
+      if (const Element* entry = record == nullptr ? nullptr : record->find(key))
+        wanted.set(key, *entry);
+    }
+  }
+  found = all_gather_values(ranks_, std::move(found));
+  return found.empty() ? Mapping() : std::move(found.front());
 }
 
 }  // namespace scpipe

@@ -93,6 +93,9 @@ class Input {
   Range my_cells() const { return {rank_starts_[ranks_.rank()], rank_starts_[ranks_.rank() + 1]}; }
   const std::vector<BlockInfo>& my_blocks() const { return blocks_; }
 
+  // Collective. These keys of the first shard's uns["scpipe"], where it has them.
+  Mapping first_record(const std::vector<std::string>& keys) const;
+
   // These three hand over what they return, so call each once.
   // This rank's rows, without an index. Kinds, types and categories are the same on every rank.
   Table take_obs() { return std::move(obs_); }

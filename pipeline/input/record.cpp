@@ -12,6 +12,7 @@
 #include "core/element.hpp"
 #include "core/json.hpp"
 #include "pipeline/config/paths.hpp"
+#include "pipeline/config/yaml.hpp"
 
 namespace scpipe {
 namespace {
@@ -46,7 +47,7 @@ MatrixRecord read_matrices(const Mapping& stored) {
 void complete_from_config(const Mapping& stored, Record& record) {
   const std::string config = text_at(stored, {"config"});
   record.run = fingerprint_of(config);
-  if (record.inputs.size() > 1 && writes_each_shard(config)) {
+  if (record.inputs.size() > 1 && output_path_in(config).find(kShardMark) != std::string::npos) {
     record.inputs.clear();  // it listed every file's
   }
   std::vector<std::string> stages;
@@ -80,8 +81,16 @@ std::string fingerprint_of(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
-bool writes_each_shard(const std::string& config) {
-  return config.find(kShardMark, config.find("\noutput:")) != config.npos;
+std::string output_path_in(const std::string& config) {
+  try {
+    Mistakes ignored;
+    const ConfigNode root = parse_yaml(config, "config", ignored);
+    const ConfigNode* output = root.find("output");
+    const ConfigNode* path = output == nullptr ? nullptr : output->find("path");
+    return path == nullptr ? "" : path->text;
+  } catch (const UserError&) {
+    return {};
+  }
 }
 
 Element optional_element(Shard& shard, const std::string& key) {

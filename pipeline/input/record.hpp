@@ -52,8 +52,8 @@ struct Record {
   }
 };
 
-// Of a recorded config.
-bool writes_each_shard(const std::string& config);
+// Of a recorded config; empty if it has none, or is damaged.
+std::string output_path_in(const std::string& config);
 // An element of uns by its path, or None.
 Element optional_element(Shard& shard, const std::string& key);
 std::string fingerprint_of_pca(const Element* uns_pca);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "core/file.hpp"
 #include "pipeline/input/unique_names.hpp"
 
 namespace scpipe {
@@ -88,7 +89,8 @@ class RepeatFinder {
       if (fs::exists(input, ignored) || ++tried > kMostTried) continue;
       for (size_t other = 0; other < files_.size(); ++other) {
         if (files_[other].record->run == record.run) continue;
-        const ListedFile as_it_was{input, files_[other].bytes, files_[other].cells};
+        ListedFile as_it_was = files_[other];
+        as_it_was.path = input;
         if (origins.contains(as_it_was.fingerprint()) && share_cells(file, other)) return other;
       }
     }
@@ -146,8 +148,24 @@ class RepeatFinder {
 }  // namespace
 
 std::string ListedFile::fingerprint() const {
-  // Cell Ranger gives every sample's file one name, so the size has to tell them apart.
-  return fingerprint_of(fmt::format("{} {} {}", path.filename().string(), bytes, cells));
+  return fingerprint_of(fmt::format("{} {} {} {}", path.filename().string(), bytes, cells, digest));
+}
+
+std::string digest_of(const std::vector<fs::path>& files) {
+  constexpr int64_t kPieces = 6, kPieceBytes = 2048, kMostFiles = 4;
+  std::string bytes;
+  for (const fs::path& path : std::span(files).first(std::min<size_t>(files.size(), kMostFiles))) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) continue;
+    const File file = File::open_to_read(path);
+    const int64_t size = file.size();
+    std::string piece(std::min(size, kPieceBytes), '\0');
+    for (int64_t i = 0; i < kPieces; ++i) {
+      file.read((size - std::ssize(piece)) / kPieces * i, std::as_writable_bytes(std::span(piece)));
+      bytes += piece;
+    }
+  }
+  return fingerprint_of(bytes);
 }
 
 bool is_pseudobulk(const std::vector<std::string>& obs_columns) {

@@ -13,6 +13,7 @@ struct ListedFile {
   int64_t bytes = 0, cells = 0;
   bool is_pseudobulk = false;
   const Record* record = nullptr;
+  std::string digest;
 
   // Stays the same when the file is moved or copied.
   std::string fingerprint() const;
@@ -24,6 +25,9 @@ struct Repeat {
   std::string reason;      // such as "it was made from a.h5ad"
   bool is_derived = true;  // else the two have one source, and either could be meant
 };
+
+// Of a few pieces of a shard's files. Dense plates may have one name, size and number of cells.
+std::string digest_of(const std::vector<std::filesystem::path>& files);
 
 bool is_pseudobulk(const std::vector<std::string>& obs_columns);
 

@@ -148,6 +148,9 @@ bool MatrixJudge::is_subset(const std::string& key) const {
   const size_t genes = var_.index.size();
   const bool is_as_written =
       record_.exists && (recorded.genes < 0 || recorded.genes == std::ssize(var_.index));
+  // As after raw.to_adata().
+  if (recorded.genes >= 0 && std::cmp_greater(genes, recorded.genes) && recorded.raw_is_subset)
+    return *recorded.raw_is_subset;
   if (recorded.is_subset || is_as_written) return recorded.is_subset;
   return are_all_variable(var_) ||
          (raw_var_ && genes <= kMostChosen && 2 * genes <= raw_var_->index.size());

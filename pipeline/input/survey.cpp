@@ -8,13 +8,14 @@
 #include "core/wire.hpp"
 #include "pipeline/input/blocks.hpp"
 #include "pipeline/input/column_pool.hpp"
+#include "pipeline/input/repeated_files.hpp"
 #include "pipeline/input/stored_results.hpp"
 
 namespace scpipe {
 namespace {
 
 // A survey on its way to the other ranks.
-struct Report {
+struct WiredSurvey {
   ShardSurvey survey;
   int32_t rank = 0;
   int32_t gene_names = 0, raw_gene_names = -1;
@@ -22,7 +23,7 @@ struct Report {
 
   static auto wired(auto& self) {
     auto& shard = self.survey;
-    return std::tie(shard.path, shard.format, shard.files, shard.bytes, shard.cells,
+    return std::tie(shard.path, shard.format, shard.files, shard.bytes, shard.digest, shard.cells,
                     shard.stored_cells, shard.has_matrix, shard.slow_to_decode, shard.matrix_key,
                     shard.other_keys, shard.warnings, shard.blocks, shard.record, shard.matrices,
                     self.rank, self.gene_names, self.raw_gene_names, self.var, self.obs,
@@ -31,9 +32,9 @@ struct Report {
 };
 
 // Its `blocks` are still granules.
-Report report_on(WatchedShard& shard, const InputConfig& config, bool has_peers,
-                 const RowList& rows, ColumnPool& pool) {
-  Report report;
+WiredSurvey report_on(WatchedShard& shard, const InputConfig& config, bool has_peers,
+                      const RowList& rows, ColumnPool& pool) {
+  WiredSurvey report;
   Table var = shard->var();
   Record record = Record::of(*shard);
   if (has_peers && record.pca.empty()) record.pca = fingerprint_of_axes(*shard);
@@ -54,6 +55,7 @@ Report report_on(WatchedShard& shard, const InputConfig& config, bool has_peers,
                    .format = shard->format(),
                    .files = shard->files(),
                    .bytes = shard.bytes(),
+                   .digest = digest_of(shard->files()),
                    .cells = shard->cells(),
                    .stored_cells = stored_cells,
                    .has_matrix = matrix != nullptr,
@@ -84,7 +86,7 @@ std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>&
     return divide_up<size_t>(paths.size() * rank, ranks.size());
   };
   const size_t first = first_of(ranks.rank());
-  std::vector<Report> reports(first_of(ranks.rank() + 1) - first);
+  std::vector<WiredSurvey> reports(first_of(ranks.rank() + 1) - first);
   std::vector<std::shared_ptr<WatchedShard>> opened(reports.size());
   ColumnPool pool;
   // Once glibc has had so large a block back, it stops returning each shard's names to the kernel,
@@ -102,15 +104,16 @@ std::vector<ShardSurvey> survey_shards(const std::vector<std::filesystem::path>&
   });
 
   int64_t entries = 0;
-  for (const Report& report : reports) {
+  for (const WiredSurvey& report : reports) {
     for (const Granule& granule : report.survey.blocks) entries += granule.entries;
   }
   const int64_t target = block_entries(ranks.sum(entries));
-  for (Report& report : reports) report.survey.blocks = cut_blocks(report.survey.blocks, target);
+  for (WiredSurvey& report : reports)
+    report.survey.blocks = cut_blocks(report.survey.blocks, target);
 
   const std::vector<ColumnPool::Columns> columns = pool.share(ranks);
   std::vector<ShardSurvey> surveys;
-  for (Report& report : all_gather_values(ranks, std::move(reports))) {
+  for (WiredSurvey& report : all_gather_values(ranks, std::move(reports))) {
     ShardSurvey& survey = surveys.emplace_back(std::move(report.survey));
     survey.gene_names = columns[report.rank][report.gene_names];
     survey.var = report.var.restored(columns[report.rank]);

@@ -18,6 +18,7 @@ struct ShardSurvey {
   std::string format;
   std::vector<std::filesystem::path> files;
   int64_t bytes = 0;
+  std::string digest;
   int64_t cells = 0, stored_cells = 0;  // the latter with the empty droplets
   bool has_matrix = false;
   bool slow_to_decode = false;

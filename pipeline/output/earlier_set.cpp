@@ -14,14 +14,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty unless it is one of the files that a run wrote for each shard.
-std::string config_behind(const fs::path& file) {
+// From the part with the shard's name on, since the folder may have been moved.
+std::string form_of(const std::string& pattern) {
+  const size_t mark = pattern.find(kShardMark);
+  return mark == pattern.npos ? "" : pattern.substr(pattern.rfind('/', mark) + 1);
+}
+
+// Empty unless a run wrote it for one of its shards, under that pattern.
+std::string config_behind(const fs::path& file, const std::string& pattern) {
   try {
     const Element record = optional_element(*open_shard(file, {.matrix = {"X", kAnyMatrix}}),
                                             std::string("uns/") + kRecordKey);
     const std::string config =
         record.get<Mapping>() != nullptr ? text_at(*record.get<Mapping>(), {"config"}) : "";
-    return writes_each_shard(config) ? config : "";
+    return form_of(output_path_in(config)) == form_of(pattern) ? config : "";
   } catch (const UserError&) {
     return {};
   }
@@ -50,11 +56,11 @@ std::vector<output::Move> retire_earlier_files(const std::string& pattern,
 
   std::set<std::string> replaced;
   for (const fs::path& file : outputs) {
-    if (fs::exists(file)) replaced.insert(config_behind(file));
+    if (fs::exists(file)) replaced.insert(config_behind(file, pattern));
   }
   std::vector<output::Move> moves;
   for (const fs::path& file : others) {
-    const std::string own = config_behind(file);
+    const std::string own = config_behind(file, pattern);
     if (own.empty() || (!replaced.contains(own) && input_section(own) != input_section(config)))
       continue;
     // Hidden, since a pattern without an ending would still find it.

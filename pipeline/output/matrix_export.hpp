@@ -33,11 +33,11 @@ class MatrixExport {
   MatrixSink* sink_ = nullptr;
 };
 
-// `raw` has unscaled values of more genes than X, and is where scanpy's plots look for a gene.
 // Whether X lacks a gene that results name.
 bool lacks_named_genes(const Analysis& analysis);
 
-// X's genes and those that results name, if X lacks any of these.
+// X's genes and those that results name, if X lacks any of these: scanpy's plots look for a gene
+// in raw.
 std::optional<View> raw_for_named_genes(const Analysis& analysis, const Reading& unscaled);
 
 // What is left to do once a matrix is laid out. It is not collective, and any thread may run it.

@@ -12,7 +12,7 @@
 
 namespace scpipe {
 
-// Gets an analysis into its h5ad files. The matrix, the names, embeddings and graphs are written in
+// Gets an analysis into its files. The matrix, the names, embeddings and graphs are written in
 // the background from the moment that they are final, while later stages run.
 class Output {
  public:

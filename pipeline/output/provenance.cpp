@@ -3,30 +3,22 @@
 #include <set>
 
 #include "core/element.hpp"
-#include "core/wire.hpp"
 
 namespace scpipe {
 namespace {
 
 // Collective. Shards that agree on a result have it from one run, so the first speaks for all.
-Mapping configs_of(const std::set<std::string>& runs, const Input& input, Communicator& ranks) {
-  std::vector<Mapping> found;
-  if (!runs.empty() && !input.my_pieces().empty() && input.my_cells().begin == 0) {
-    const ShardPiece& first = input.my_pieces().front();
-    const Element element = first.file->guarded(
-        [&] { return optional_element(**first.file, std::string("uns/") + kRecordKey); });
-    Mapping& configs = found.emplace_back();
-    for (const std::string& run : runs) {
-      const auto* record = element.get<Mapping>();
-      if (record == nullptr) break;
-      const std::string config = run == text_at(*record, {"run"})
-                                     ? text_at(*record, {"config"})
-                                     : text_at(*record, {"earlier_runs", run});
-      if (!config.empty()) configs.set(run, Element::text(config));
-    }
+Mapping configs_of(const std::set<std::string>& runs, const Input& input) {
+  if (runs.empty()) return {};
+  const Mapping record = input.first_record({"run", "config", "earlier_runs"});
+  Mapping configs;
+  for (const std::string& run : runs) {
+    const std::string config = run == text_at(record, {"run"})
+                                   ? text_at(record, {"config"})
+                                   : text_at(record, {"earlier_runs", run});
+    if (!config.empty()) configs.set(run, Element::text(config));
   }
-  found = all_gather_values(ranks, std::move(found));
-  return found.empty() ? Mapping() : found.front();
+  return configs;
 }
 
 }  // namespace
@@ -44,7 +36,7 @@ Record lineage_of(const Plan& plan, const Analysis& analysis, const Input& input
     if (result.key.starts_with("obs/") && found != analysis.cluster_counts.end())
       result.clusters = found->second;
   }
-  Mapping configs = configs_of(earlier, input, analysis.ranks);
+  Mapping configs = configs_of(earlier, input);
   if (!configs.entries.empty()) record.set("earlier_runs", {std::move(configs)});
   return lineage;
 }

@@ -129,6 +129,12 @@ def test_a_removed_shards_output_leaves_the_set(scpipe, tmp_path, samples):
     assert (tmp_path / "set" / ".b.h5ad.outdated").read_bytes() == earlier
 
 
+def test_a_set_under_another_pattern_stays(scpipe, tmp_path, samples):
+    scpipe.run(samples | {"output": "set/{shard}.strict.h5ad"})
+    scpipe.run(samples)
+    assert len(list((tmp_path / "set").glob("[abc].*h5ad"))) == 6
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_each_file_lists_its_own_categories(scpipe, tmp_path, samples, ranks):
     scpipe.run(samples, ranks=ranks)

@@ -2,9 +2,12 @@
 
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from support.counts import make_counts
+from support.makers import write
 
 BULK = {"aggregate": {"by": "batch", "path": "data/bulk.h5ad"}}
 
@@ -56,3 +59,12 @@ def test_inputs_that_were_renamed_since(scpipe, data):
     for name in "ab":
         (data / f"{name}.h5ad").rename(data / f"sample_{name}.h5ad")
     assert scpipe.run({"input": data / "*.h5ad"}).read().n_obs == 200
+
+
+def test_plates_of_one_name_and_size_are_different_inputs(scpipe, tmp_path):
+    for seed, plate in enumerate("ab"):
+        wells = np.random.default_rng(seed).integers(1, 9, (12, 20))
+        table = pd.DataFrame(wells, [f"A{n}" for n in range(12)], [f"G{n}" for n in range(20)])
+        source = {"paths": write(tmp_path / plate / "counts.csv", table.to_csv()), "cells": "rows"}
+        scpipe.run({"input": source, "output": f"done/{plate}.h5ad"})
+    assert scpipe.run({"input": "done/*.h5ad"}).read().n_obs == 24

@@ -1,5 +1,6 @@
 """Lists, sheets and conditions as people type them."""
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from support.counts import make_counts
@@ -49,3 +50,30 @@ def test_a_table_of_two_lists_of_unequal_length(scpipe, tmp_path, counts_file):
     (tmp_path / "genes.txt").write_text("up,down\nG1,G2\nG3,G4\nG5,\nG6,\n")
     stage = {"score_genes": {"gene_list": {"file": "genes.txt"}}}
     scpipe.refuses({"input": counts_file, "stages": [*LOG, stage]}, "genes.txt", "'column'")
+
+
+@pytest.mark.parametrize("joint", [" and ", " or ", " & ", ", "])
+def test_two_conditions_in_one(scpipe, counts_file, joint):
+    stage = {"filter_cells": {"where": [f"cell_type != a{joint}batch != b"]}}
+    scpipe.refuses({"input": counts_file, "stages": [stage]}, "put the value in quotes")
+
+
+def test_missing_values_pass_on_request(scpipe, tmp_path):
+    counts = make_counts(6, 10)
+    counts.obs["tag"] = pd.Categorical(["a", "Doublet", None] * 2)
+    path = counts.write(tmp_path / "a.h5ad")
+    for keeps, cells in ((False, 2), (True, 4)):
+        stage = {"filter_cells": {"where": ["tag != Doublet"], "keep_missing": keeps}}
+        assert scpipe.run({"input": path, "stages": [stage]}).read().n_obs == cells
+
+
+def test_text_that_looks_like_a_formula_comes_back_as_it_was(scpipe, tmp_path):
+    counts = make_counts(4, 10)
+    counts.obs["genotype"] = ["+/-", "-/-", "=A1", "-LPS"]
+    path = counts.write(tmp_path / "a.h5ad")
+    scpipe.run({"input": path, "output": {"obs": "cells.csv"}})
+    assert list(pd.read_csv(tmp_path / "cells.csv")["genotype"]) == ["+/-", "-/-", "'=A1", "'-LPS"]
+    stage = {"annotate_obs": {"table": "cells.csv", "key": "_index", "columns": ["genotype"]}}
+    bare = make_counts(4, 10).write(tmp_path / "b.h5ad")
+    obs = scpipe.run({"input": bare, "stages": [stage]}).read().obs
+    assert list(obs["genotype"]) == list(counts.obs["genotype"])

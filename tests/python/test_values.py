@@ -292,3 +292,17 @@ def test_a_shard_without_antibodies_has_not_measured_them(scpipe, tmp_path, coun
     result = scpipe.run({"input": paths})
     assert "b.h5ad has no obsm/antibody_capture" in result.warnings
     assert result.read().uns["antibody_capture"]["var"]["unmeasured"].all()
+
+
+def test_raw_taken_out_of_an_output_has_all_its_genes(scpipe, tmp_path, counts):
+    stages = [*LOG, {"hvg": {"n_top_genes": 50, "subset": True}}]
+    config = {"input": saved(counts, tmp_path / "a.h5ad"), "output": {"keep_raw": True}}
+    whole = scpipe.run(config | {"stages": stages}).read().raw.to_adata()
+    got = scpipe.run({"input": saved(whole, tmp_path / "b.h5ad"), "stages": [MARKERS]}).read()
+    assert len(got.uns["rank_genes_groups"]["names"]) == counts.n_vars
+
+
+def test_a_raw_with_the_only_counts_is_not_replaced_in_silence(scpipe, tmp_path, counts):
+    first = scpipe.run({"input": saved(with_counts_in("raw", counts), tmp_path / "a.h5ad")})
+    again = scpipe.run({"input": first.output, "output": {"keep_raw": True}})
+    assert "keep_raw takes the place" in again.warnings

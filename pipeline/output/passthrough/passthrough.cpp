@@ -90,7 +90,8 @@ void Passthrough::add_matrix(const Key& key, const OutputConfig& output) {
     return;
   }
   if (key.output == "raw" && output.keep_raw == true) {
-    if (!is_source(sources.unscaled) && !context_.input.shards().front().record.exists) {
+    const bool is_remade = is_source(sources.unscaled) || context_.input.shards()[0].record.exists;
+    if (is_source(sources.counts) ? !output.keep_counts : !is_remade) {
       context_.left_out.add(key.output, "output.keep_raw takes the place");
     }
     return;
