@@ -6,11 +6,10 @@
 #include "core/log.hpp"
 #include "io/table_writer.hpp"
 #include "kernels/math/adjusted_p.hpp"
-#include "kernels/math/minimise.hpp"
 #include "kernels/math/tail_probability.hpp"
 #include "pipeline/methods/cluster_labels.hpp"
 #include "pipeline/methods/combinations.hpp"
-#include "pipeline/methods/order_statistics.hpp"
+#include "pipeline/methods/replicates/moderation.hpp"
 #include "pipeline/methods/replicates/study.hpp"
 
 namespace scpipe {
@@ -24,33 +23,6 @@ struct Settings {
   std::string groupby, transform = "logit", key;
   std::filesystem::path path;
 };
-
-// Smyth (2004): the variances are drawn from a scaled inverse chi-squared, fitted by the moments of
-// their logarithms. Each becomes its posterior mean. Returns the degrees of freedom they then have.
-double moderate(std::vector<double>& variances, double freedom) {
-  const auto count = static_cast<double>(variances.size());
-  std::vector<double> floored = variances;
-  std::ranges::sort(floored);
-  const double median = median_of_sorted(floored);
-  for (double& variance : floored) variance = std::max(variance, 1e-5 * (median > 0 ? median : 1));
-  const auto bias = [](double degrees) { return digamma(degrees / 2) - std::log(degrees / 2); };
-  const auto logs = mapped(floored, [&](double each) { return std::log(each) - bias(freedom); });
-  const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / count;
-  double excess = -trigamma(freedom / 2);
-  for (const double each : logs) excess += (each - mean) * (each - mean) / (count - 1);
-  if (excess <= 0) {
-    std::ranges::fill(variances, std::accumulate(floored.begin(), floored.end(), 0.0) / count);
-    return freedom * count;
-  }
-  const auto miss = [&](double log_half) {
-    return std::abs(std::log(trigamma(std::exp(log_half)) / excess));
-  };
-  const double prior_freedom = 2 * std::exp(minimise(miss, -10, 30, 1e-11));
-  const double prior = std::exp(mean + bias(prior_freedom));
-  for (double& variance : variances)
-    variance = (prior_freedom * prior + freedom * variance) / (prior_freedom + freedom);
-  return std::min(freedom + prior_freedom, freedom * count);
-}
 
 class Comparison {
  public:
@@ -84,7 +56,7 @@ class Comparison {
       for (size_t test = 0; test < effects.size(); ++test)
         effects[test].push_back(fit.estimate(model.tests[test].contrast));
     }
-    const double moderated_freedom = moderate(variances, freedom);
+    const double moderated_freedom = replicates::moderate(variances, freedom);
 
     std::vector<std::string> contrasts, names;
     std::vector<double> shares, references, ratios, all_effects, statistics, p_values, adjusted;
@@ -120,6 +92,7 @@ class Comparison {
   void count_cells() {
     const Combinations groups = Combinations::of(analysis_.obs, {settings_.groupby},
                                                  analysis_.ranks, analysis_.view.cells().get());
+    study_.tell_of_unlabelled(groups.of_cell, {settings_.groupby}, analysis_.ranks);
     const size_t samples = study_.samples();
     std::vector<int64_t> cells(samples * groups.count());
     for (size_t cell = 0; cell < groups.of_cell.size(); ++cell) {

@@ -5,26 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "core/columns.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace scpipe::leiden {
-namespace {
-
-// Sorts as the text would if its numbers were compared by value: "2" before "2,10" before "10".
-std::string natural_key(std::string_view text) {
-  std::string key;
-  for (size_t next = 0; next < text.size();) {
-    const size_t digits =
-        std::find_if_not(text.begin() + next, text.end(), is_digit) - text.begin() - next;
-    if (digits > 0) key += {'\1', static_cast<char>(std::min<size_t>(digits, 127))};
-    key += text.substr(next, std::max<size_t>(digits, 1));
-    next += std::max<size_t>(digits, 1);
-  }
-  return key;
-}
-
-}  // namespace
 
 void Restriction::declare(Options& options) {
   options.add_custom(
@@ -92,18 +77,18 @@ Strings Restriction::complete(std::vector<int32_t>& labels, int64_t clusters, co
   }
   ranks.all_reduce(is_used, Communicator::Reduction::max);
 
-  std::map<std::pair<std::string, std::string>, std::vector<size_t>> by_name;
+  std::map<std::string, std::vector<size_t>, decltype(&naturally_before)> by_name(naturally_before);
   for (int64_t label = 0; label + 1 < std::ssize(is_used); ++label) {
     if (is_used[label] == 0) continue;
     const std::string name = label < clusters ? fmt::format("{},{}", fmt::join(values_, "-"), label)
                                               : cells.groups.names[label - clusters];
-    by_name[{natural_key(name), name}].push_back(label);
+    by_name[name].push_back(label);
   }
   Strings names;
   std::vector<int32_t> codes(is_used.size(), -1);
   for (const auto& [name, its_labels] : by_name) {
     for (const size_t label : its_labels) codes[label] = static_cast<int32_t>(names.size());
-    names.push_back(name.second);
+    names.push_back(name);
   }
   for (int32_t& label : labels) label = codes[label];
   return names;
