@@ -50,4 +50,13 @@ void set_clusters(Analysis& analysis, const std::string& key, std::span<const in
   drop_results_for(key, analysis.uns);
 }
 
+void replace_labels(Analysis& analysis, const std::string& stage, const std::string& key,
+                    Column column) {
+  if (analysis.obs.find(key)) {
+    log::warn("{}: its '{}' replaces that of obs", stage, key);
+    drop_results_for(key, analysis.uns);
+  }
+  analysis.obs.set(key, std::move(column));
+}
+
 }  // namespace scpipe

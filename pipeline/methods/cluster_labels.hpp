@@ -21,5 +21,8 @@ Strings cluster_names(int64_t clusters);
 // colours, dendrogram and markers of an earlier column of that name.
 void set_clusters(Analysis& analysis, const std::string& key, std::span<const int32_t> labels,
                   Strings names);
+// The same for a whole column, with a warning if obs has one of that name.
+void replace_labels(Analysis& analysis, const std::string& stage, const std::string& key,
+                    Column column);
 
 }  // namespace scpipe

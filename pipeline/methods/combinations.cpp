@@ -74,8 +74,7 @@ Table Combinations::described(const std::vector<int32_t>& which) const {
   }
   table.index = joined_values(table);
   if (const size_t repeats = make_names_unique(table.index); repeats > 0) {
-    log::warn("aggregate: {} groups' joined names repeat, and get a number; obs tells them apart",
-              repeats);
+    log::warn("{} groups' joined names repeat, and get a number; obs tells them apart", repeats);
   }
   return table;
 }

@@ -17,6 +17,7 @@ void FilterRules::declare(Options& options) {
   options.add(
       "where", where_,
       fmt::format("Conditions on {} that must all hold", axis_ == Axis::cells ? "obs" : "var"));
+  options.add("keep_missing", keep_missing_, "Whether a missing value passes those conditions");
 }
 
 void FilterRules::check(const ConfigNode& node, Mistakes& mistakes) {
@@ -113,7 +114,16 @@ std::vector<Condition::Test> FilterRules::tests(const Table& table) const {
   std::vector<Condition::Test> all;
   all.reserve(conditions_.size());
   for (const Condition& condition : conditions_) {
-    all.push_back(condition.bind(table.find(condition.column())));
+    const std::shared_ptr<const Column> column = table.find(condition.column());
+    all.push_back(condition.bind(column));
+    if (!keep_missing_) continue;
+    all.back() = [test = all.back(), column](Range rows, std::span<uint8_t> keep) {
+      const Mask before(keep.begin(), keep.end());
+      test(rows, keep);
+      for (int64_t row = 0; row < rows.size(); ++row) {
+        if (column->is_missing(rows.begin + row)) keep[row] = before[row];
+      }
+    };
   }
   return all;
 }

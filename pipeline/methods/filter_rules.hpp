@@ -55,6 +55,7 @@ class FilterRules {
   Axis axis_;
   Bounds total_, detected_;
   std::vector<std::string> where_;
+  bool keep_missing_ = false;
   std::vector<Condition> conditions_;
   std::string place_;
   Reading reading_;

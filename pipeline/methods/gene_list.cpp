@@ -27,11 +27,7 @@ GeneIndex index_of(const Strings& gene_names) {
   return index;
 }
 
-std::string some_of(std::span<const std::string> names) {
-  constexpr size_t kMostNamed = 50;
-  if (names.size() <= kMostNamed) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", some_of(names.first(kMostNamed)), names.size() - kMostNamed);
-}
+constexpr size_t kMostNamed = 50;
 
 Names read_column(const std::filesystem::path& file, const std::string& name) {
   const Table table = read_table(file, {name});
@@ -84,7 +80,7 @@ Names read_plain_list(const std::filesystem::path& file, const GeneIndex& known)
     };
     if (std::ranges::none_of(lines[0], is_gene) || !has_genes(0) || !has_genes(1)) {
       throw UserError("{} has several columns ({}); say which has the genes with 'column'",
-                      file.string(), some_of(lines[0]));
+                      file.string(), some_of(lines[0], kMostNamed));
     }
   }
   Names names;
@@ -163,12 +159,12 @@ std::vector<int32_t> GeneListOption::columns_in(const View& view, const Strings&
   }
   if (columns.empty()) {
     throw UserError("{}: earlier stages dropped every gene of {} ({}); move it before them", stage,
-                    option_, some_of(dropped));
+                    option_, some_of(dropped, kMostNamed));
   }
   const auto warn_of = [&](const Names& names, const char* why) {
     if (names.empty()) return;
     log::warn("{}: ignoring {} of {} that {}: {}", stage, plural(std::ssize(names), "gene"),
-              option_, why, some_of(names));
+              option_, why, some_of(names, kMostNamed));
   };
   warn_of(absent, "the input lacks");
   warn_of(dropped, "earlier stages dropped, or some shard lacks");

@@ -1,7 +1,5 @@
 #include "pipeline/report/attention.hpp"
 
-#include <fmt/ranges.h>
-
 #include <numeric>
 
 #include "core/log.hpp"
@@ -12,15 +10,7 @@ namespace scpipe::report {
 namespace {
 
 constexpr int64_t kLeastCells = 10;
-
-std::string some_of(std::vector<std::string> items) {
-  constexpr size_t kMostNamed = 8;
-  if (const size_t all = items.size(); all > kMostNamed) {
-    items.resize(kMostNamed);
-    items.push_back(fmt::format("and {} more", all - kMostNamed));
-  }
-  return fmt::format("{}", fmt::join(items, ", "));
-}
+constexpr size_t kMostNamed = 8;
 
 int64_t percent_of(int64_t part, int64_t whole) {
   return 100 * part / std::max<int64_t>(whole, 1);
@@ -39,7 +29,7 @@ std::vector<std::string> attend_to_samples(const Labels& samples) {
   if (lost.empty()) return {};
   return {fmt::format("{} lost most of {} cells: {}. Quality shows which threshold took them.",
                       plural(std::ssize(lost), "sample"), lost.size() == 1 ? "its" : "their",
-                      some_of(lost))};
+                      some_of(lost, kMostNamed))};
 }
 
 std::vector<std::string> attend_to_clusters(const CellGroups& clusters, const CellGroups* samples,
@@ -81,10 +71,12 @@ std::vector<std::string> attend_to_clusters(const CellGroups& clusters, const Ce
     if (which.empty()) return;
     lines.push_back(fmt::format("{} of {} {} {}: {}. {}", plural(std::ssize(which), "cluster"),
                                 labels.column, which.size() == 1 ? "is" : "are", what,
-                                some_of(which), advice));
+                                some_of(which, kMostNamed), advice));
   };
   tell(of_one, "nearly all from one sample",
-       "That may be biology, or a batch effect, which harmony corrects.");
+       analysis.fits.corrections.empty()
+           ? "That may be biology, or a batch effect, which harmony corrects."
+           : "That may be biology, or a batch effect that harmony has left.");
   tell(of_doublets, "mostly doublets",
        "filter_cells with where: [\"predicted_doublet == false\"] drops those.");
   return lines;

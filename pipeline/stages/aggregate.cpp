@@ -206,7 +206,9 @@ class Aggregate final : public Stage {
   void declare(Options& options) override {
     options.add("by", settings_.by, "The obs columns whose combinations of values are the groups")
         .required();
-    options.add("path", settings_.path, "The h5ad file to write, with a row for each group")
+    options
+        .add("path", settings_.path,
+             "The h5ad, zarr or h5mu file to write, with a row for each group")
         .required()
         .output();
     options.add("func", settings_.functions.names, "What to compute, a layer each; sum is also X")
@@ -232,6 +234,11 @@ class Aggregate final : public Stage {
     check_list("by", settings_.by);
     check_list("func", settings_.functions.names);
     if (settings_.functions.names.empty()) settings_.functions.names = Functions().names;
+    if (contains(std::array{".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx"},
+                 lower_case(settings_.path.extension().native()))) {
+      mistakes.add(node.place_of("path"),
+                   "aggregate: it writes AnnData, not a table; end path in .h5ad");
+    }
     if (contains(settings_.by, kSizeColumn)) {
       mistakes.add(node.place_of("by"),
                    fmt::format("aggregate: the groups' sizes go in '{}', so by can't have a column "

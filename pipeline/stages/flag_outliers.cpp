@@ -220,11 +220,7 @@ class FlagOutliers final : public Stage {
 
   std::string in_groups(std::span<const std::string> names) const {
     if (!settings_.by) return "";
-    const auto shown = names.first(std::min<size_t>(names.size(), 8));
-    return fmt::format(" in {} '{}'{}", *settings_.by, fmt::join(shown, "', '"),
-                       shown.size() < names.size()
-                           ? fmt::format(" and {} more", names.size() - shown.size())
-                           : "");
+    return fmt::format(" in {} {}", *settings_.by, some_of(names, 8, "'"));
   }
 
   Settings settings_;

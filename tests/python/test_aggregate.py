@@ -174,3 +174,7 @@ def test_the_file_appears_only_if_the_whole_run_succeeds(scpipe, counts_file, tm
 
     scpipe.run(config | {"stages": [aggregate()]}, ranks=ranks)
     assert anndata.read_h5ad(earlier).obs["n_obs_aggregated"].sum() == 800
+
+
+def test_a_path_for_a_table_is_refused(scpipe, counts_file):
+    scpipe.refuses({"input": counts_file, "stages": [aggregate(path="sums.csv")]}, "not a table")

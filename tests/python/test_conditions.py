@@ -176,3 +176,20 @@ def test_proportions_against_limma(scpipe, transform):
     stage["sample"] = "condition"
     stage["design"] = "~ condition"
     scpipe.refuses(config, "replicates")
+
+
+def test_a_filter_may_drop_the_cells_that_spoil_a_sample(scpipe):
+    cells = cells_with_sums(8)
+    cells.obs["is_stray"] = np.arange(cells.n_obs) == 0
+    cells.obs.loc["c0", "condition"] = next(
+        iter({"stim", "ctrl"} - {cells.obs.loc["c0", "condition"]})
+    )
+    scpipe.refuses(deseq2(scpipe, cells), "varies inside sample")
+    drop = {"filter_cells": {"min_counts": 1, "where": ["is_stray == false"]}}
+    assert len(table_of(scpipe, deseq2(scpipe, cells, [drop]))) == cells.n_vars
+
+
+def test_cells_without_a_type_are_told_of(scpipe):
+    cells = cells_with_sums(8, each=11)
+    cells.obs["kind"] = pd.Categorical([None, *["T"] * 10] * 8)
+    assert "8 cells with no 'kind'" in scpipe.run(deseq2(scpipe, cells, within="kind")).warnings

@@ -188,3 +188,11 @@ def test_clr_leaves_out_a_sample_without_the_antibody(scpipe, tmp_path):
     frame = run_on(scpipe, "?.h5", ["clr"]).read().obsm["antibody_capture_clr"]
     want = np.log1p(counts[:, 2] / np.exp(np.log1p(counts[:, 2]).mean()))
     assert np.allclose(frame["CD2"][:30], want) and frame["CD2"][30:].isna().all()
+
+
+def test_a_guide_without_background_keeps_its_faint_cells(scpipe, tmp_path):
+    rng = np.random.default_rng(0)
+    counts = np.zeros((6000, 30))
+    counts[range(6000), rng.integers(30, size=6000)] = np.ceil(rng.lognormal(3.5, 0.9, 6000)) + 2
+    obs = run_on(scpipe, screened(tmp_path / "a.h5", counts), ["assign_guides"]).read().obs
+    assert (obs["n_guides"] == 1).mean() > 0.97

@@ -129,3 +129,20 @@ def test_the_cells_table(scpipe, name):
     for column in want:
         assert listed(got[column]) == listed(want[column]), column
     scpipe.refuses(config | {"output": {"obs": "cells.xls"}}, "output.obs", ".csv")
+
+
+def test_changed_genes_are_counted_beyond_those_listed(scpipe):
+    def tests(**options):
+        return scpipe.run(screen(scpipe, **options)).read().uns["rank_genes_groups_table"]["tests"]
+
+    few, whole = tests(n_genes=3), tests()
+    assert few["n_up"].min() > 3
+    pd.testing.assert_frame_equal(few, whole)
+
+
+def test_joined_groups_do_not_take_over_a_column(scpipe):
+    cells = typed_cells(200, batches=2, genes=50)
+    cells.obs["cell_type_batch"] = "mine"
+    stage = {"rank_genes_groups": {"groupby": ["cell_type", "batch"]}}
+    config = {"input": saved(cells, scpipe.folder / "in.h5ad"), "stages": [*LOGGED, stage]}
+    scpipe.refuses(config, "'cell_type_batch'", "rename that column")

@@ -50,8 +50,7 @@ PointSet::PointSet(Analysis& analysis, std::span<const float> coordinates, int32
       centres_(analysis.backend.memory()),
       words_(analysis.backend.memory()) {
   if (total_ > UINT32_MAX) {
-    throw UserError("kmeans: {} cells are more than the 2^32 that it can number",
-                    with_commas(total_));
+    throw UserError("{} cells are more than the 2^32 that k-means can number", with_commas(total_));
   }
   Backend& backend = analysis.backend;
   Memory memory = least_memory(count_);
@@ -85,7 +84,7 @@ void PointSet::choose_scales() {
   const double largest = std::bit_cast<float>(static_cast<int32_t>(
       analysis_.ranks.max(*std::max_element(by_piece.begin(), by_piece.end()))));
   if (!(largest < 1e15)) {
-    throw UserError("kmeans: the coordinates hold {}; choose another use_rep", largest);
+    throw UserError("the coordinates for k-means hold {}; choose another use_rep", largest);
   }
   const int bits =
       std::min(50, 62 - static_cast<int>(std::bit_width(static_cast<uint64_t>(total_))));

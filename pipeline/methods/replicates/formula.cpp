@@ -145,9 +145,15 @@ void Formula::plan(Plan& plan) {
     plan.mistake("contrast", fmt::format("'{0}' holds labels, so name its control: [{0}, CONTROL]",
                                          wanted.column));
   }
-  if (is_whole)
-    plan.before_reading(columns,
-                        [this](Analysis& analysis) { Study(*this, analysis).require_a_test(); });
+  if (is_whole) {
+    plan.before_reading(columns, [this](Analysis& analysis, bool may_drop_cells) {
+      try {
+        Study(*this, analysis).require_a_test();
+      } catch (const MixedSample&) {
+        if (!may_drop_cells) throw;
+      }
+    });
+  }
   plan.holds_for_each_cell<int32_t>(4);
 }
 

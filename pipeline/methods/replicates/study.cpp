@@ -78,10 +78,10 @@ Study::Covariate Study::covariate(const Formula::Term& term, const Analysis& ana
   for (size_t sample = 0; sample < names_.size(); ++sample) {
     found.values.push_back(std::bit_cast<double>(least[sample]));
     if (least[sample] == most[sample]) continue;
-    throw UserError(
+    throw MixedSample(
         "{0}: '{1}' varies inside sample '{2}', whose cells have {3} and {4}, and a sample can "
-        "have "
-        "only one. If those are separate samples, write sample: [{5}, {1}]; else leave it out of "
+        "have only one. If those are separate samples, write sample: [{5}, {1}]; else leave it out "
+        "of "
         "the design, or first drop the cells that differ",
         formula_.stage(), term.column, names_[sample], shown(least[sample]), shown(most[sample]),
         fmt::join(formula_.sample(), ", "));
@@ -263,6 +263,17 @@ Study::Model Study::model_for(const std::vector<int32_t>& samples) const {
                              design.columns(), plural(std::ssize(samples), "sample"));
   }
   return model;
+}
+
+void Study::tell_of_unlabelled(std::span<const int32_t> group_of,
+                               const std::vector<std::string>& columns, Communicator& ranks) const {
+  int64_t cells = 0;
+  for (size_t cell = 0; cell < group_of.size(); ++cell)
+    cells += sample_of_[cell] >= 0 && group_of[cell] < 0 ? 1 : 0;
+  cells = ranks.sum(cells);
+  if (cells == 0) return;
+  log::warn("{}: leaving out {} with no '{}'", formula_.stage(), plural(cells, "cell"),
+            fmt::join(columns, "' or no '"));
 }
 
 void Study::require_a_test() const {

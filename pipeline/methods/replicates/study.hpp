@@ -3,10 +3,17 @@
 #include <string>
 #include <vector>
 
+#include "core/error.hpp"
 #include "kernels/glm/design.hpp"
 #include "pipeline/methods/replicates/formula.hpp"
 
 namespace scpipe::replicates {
+
+// A sample's cells differ in a column of the design.
+class MixedSample : public UserError {
+ public:
+  using UserError::UserError;
+};
 
 // The samples and their covariates, the same on every rank.
 class Study {
@@ -44,6 +51,9 @@ class Study {
   Model model_for(const std::vector<int32_t>& samples) const;
   // A UserError unless all samples together allow what was asked for.
   void require_a_test() const;
+  // Collective. Warns of the samples' cells that are in no group of these columns.
+  void tell_of_unlabelled(std::span<const int32_t> group_of,
+                          const std::vector<std::string>& columns, Communicator& ranks) const;
   void warn_of_cells_left_out() const;
 
  private:

@@ -10,6 +10,7 @@
 #include "core/wire.hpp"
 #include "pipeline/config/scalars.hpp"
 #include "pipeline/engine/stage.hpp"
+#include "pipeline/methods/cluster_labels.hpp"
 #include "pipeline/methods/groups.hpp"
 #include "pipeline/stages/annotate_obs/matching.hpp"
 
@@ -41,9 +42,7 @@ class Join final : public Step {
         column.nullable = true;
         column.missing.assign(rows.size(), 0);
       }
-      if (analysis.obs.find(entry.name))
-        log::warn("annotate_obs: the table's '{}' replaces that of obs", entry.name);
-      analysis.obs.set(entry.name, std::move(column));
+      replace_labels(analysis, "annotate_obs", entry.name, std::move(column));
     }
     return {};
   }

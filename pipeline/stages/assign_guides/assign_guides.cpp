@@ -1,6 +1,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
+#include "pipeline/methods/cluster_labels.hpp"
 #include "pipeline/methods/features.hpp"
 #include "pipeline/methods/samples.hpp"
 #include "pipeline/stages/assign_guides/labels.hpp"
@@ -82,8 +83,11 @@ class AssignGuides final : public Stage {
         });
       }
     });
+    const std::vector<int64_t> sizes = captures.sizes(*analysis.view.cells(), analysis.ranks);
+    std::vector<int64_t> cells(all);
+    for (size_t guide = 0; guide < all; ++guide) cells[guide] = sizes[guide / guides];
     std::vector<double> thresholds = fit_thresholds(
-        PairTally::joined(std::move(tallies), analysis.ranks), all, analysis.threads);
+        PairTally::joined(std::move(tallies), analysis.ranks), cells, analysis.threads);
     for (double& threshold : thresholds)
       threshold = std::max(threshold, static_cast<double>(min_counts_));
     return thresholds;
@@ -106,10 +110,11 @@ class AssignGuides final : public Stage {
       });
     }
     for (const int32_t size : sizes) assignment.offsets.push_back(assignment.offsets.back() + size);
-    analysis.obs.set("guide",
-                     joined_names(assignment, features_.var().index.to_vector(), analysis.ranks));
+    replace_labels(analysis, "assign_guides", "guide",
+                   joined_names(assignment, features_.var().index.to_vector(), analysis.ranks));
     if (!targets_.empty())
-      analysis.obs.set("target", joined_names(assignment, targets_, analysis.ranks));
+      replace_labels(analysis, "assign_guides", "target",
+                     joined_names(assignment, targets_, analysis.ranks));
     record(analysis, assignment, counts.cells, thresholds, captures);
   }
 

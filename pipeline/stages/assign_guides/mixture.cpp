@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <numeric>
 
 #include "core/parallel.hpp"
 #include "kernels/math/tail_probability.hpp"
@@ -22,7 +23,7 @@ struct Fit {
   double width = 0;               // of the background, where it is a Gaussian as well
   double mean = 5, spread = 1.5;  // of the signal
   double share = 0.5;             // that is signal
-  double merit = -INFINITY;
+  double log_likelihood = -INFINITY;
 };
 
 // The two parts' log-densities, with their shares.
@@ -52,11 +53,12 @@ struct Densities {
 };
 
 // From the counts above `border` as the signal. `usual` weighs as much as a few cells.
-Fit fit_from(std::span<const Point> points, double border, const Fit& usual) {
+Fit fit_from(std::span<const Point> points, double all_cells, double border, const Fit& usual) {
   constexpr double kUsualCells = 2, kNarrowest = 0.3, kLeastRate = 1e-3, kSettled = 1e-4;
   constexpr int kMostRounds = 200;
   // A Poisson of logarithms is far wider than a background of several molecules in every cell.
-  constexpr double kHighestPoissonRate = 1.5;
+  // Such a background is in many of the cells; in a few, it would be the signal's lower tail.
+  constexpr double kHighestPoissonRate = 1.5, kManyCells = 0.3;
   Fit fit;
   for (int round = 0; round < kMostRounds; ++round) {
     const Densities before(fit);
@@ -75,7 +77,9 @@ Fit fit_from(std::span<const Point> points, double border, const Fit& usual) {
       low_squares += (point.cells - cells) * point.x * point.x;
       high += cells, sum += cells * point.x, squares += cells * point.x * point.x;
     }
-    const double mean = sum / high, rate = std::max(low_sum / low, kLeastRate);
+    const double mean = sum / high;
+    double rate = std::max(low_sum / low, kLeastRate);
+    if (low < kManyCells * all_cells) rate = std::min(rate, kHighestPoissonRate);
     const auto spread = [&](double variance) {
       return std::sqrt(std::max(variance, kNarrowest * kNarrowest));
     };
@@ -89,20 +93,21 @@ Fit fit_from(std::span<const Point> points, double border, const Fit& usual) {
   // The Gaussian mustn't take the background's lowest counts, and leave the cells to the Poisson.
   if (fit.mean <= fit.rate) return fit;
   const Densities densities(fit);
-  fit.merit = 0;
+  fit.log_likelihood = 0;
   for (const Point& point : points) {
     const double low = densities.background(point), high = densities.signal(point);
-    fit.merit += point.cells * (std::max(low, high) + std::log1p(std::exp(-std::abs(low - high))));
+    fit.log_likelihood +=
+        point.cells * (std::max(low, high) + std::log1p(std::exp(-std::abs(low - high))));
   }
   return fit;
 }
 
-Fit best_fit(std::span<const Point> points, double border, const Fit& usual) {
-  const Fit one = fit_from(points, border, usual);
+Fit best_fit(std::span<const Point> points, double all_cells, double border, const Fit& usual) {
+  const Fit one = fit_from(points, all_cells, border, usual);
   const double middle = (points.front().x + points.back().x) / 2;
   if (middle <= border + 1) return one;
-  const Fit other = fit_from(points, middle, usual);
-  return other.merit > one.merit ? other : one;
+  const Fit other = fit_from(points, all_cells, middle, usual);
+  return other.log_likelihood > one.log_likelihood ? other : one;
 }
 
 double threshold_of(const Fit& fit, std::span<const Point> points) {
@@ -116,17 +121,18 @@ double threshold_of(const Fit& fit, std::span<const Point> points) {
 
 }  // namespace
 
-std::vector<double> fit_thresholds(std::span<const PairTally::Entry> counts, size_t guides,
-                                   int threads) {
+std::vector<double> fit_thresholds(std::span<const PairTally::Entry> counts,
+                                   std::span<const int64_t> cells, int threads) {
+  const size_t guides = cells.size();
   std::vector<double> thresholds(guides, INFINITY);
   if (counts.empty()) return thresholds;
   std::map<uint32_t, int64_t> cells_with;
   for (const PairTally::Entry& entry : counts) cells_with[entry.second] += entry.times;
   std::vector<Point> pooled;
   pooled.reserve(cells_with.size());
-  for (const auto& [count, cells] : cells_with)
-    pooled.emplace_back(count, static_cast<double>(cells));
-  const Fit usual = best_fit(pooled, 2, Fit());
+  for (const auto& [count, times] : cells_with)
+    pooled.emplace_back(count, static_cast<double>(times));
+  const Fit usual = best_fit(pooled, std::accumulate(cells.begin(), cells.end(), 0.0), 2, Fit());
   const double border = std::log2(std::min(threshold_of(usual, pooled), 1e9) - 0.5);
 
   parallel_ranges(guides, 64, threads, [&](size_t begin, size_t end, int) {
@@ -136,7 +142,8 @@ std::vector<double> fit_thresholds(std::span<const PairTally::Entry> counts, siz
       for (; entry != counts.end() && entry->first == guide; ++entry)
         points.emplace_back(entry->second, static_cast<double>(entry->times));
       if (!points.empty())
-        thresholds[guide] = threshold_of(best_fit(points, border, usual), points);
+        thresholds[guide] = threshold_of(
+            best_fit(points, static_cast<double>(cells[guide]), border, usual), points);
     }
   });
   return thresholds;

@@ -43,14 +43,6 @@ Table rank_table(const std::vector<std::string>& names, const std::vector<Calls>
   return table;
 }
 
-std::string some_of(std::vector<std::string> names) {
-  constexpr size_t kMostNamed = 5;
-  const size_t more = names.size() - std::min(names.size(), kMostNamed);
-  names.resize(names.size() - more);
-  return fmt::format("'{}'{}", fmt::join(names, "', '"),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
-}
-
 class CallCells final : public Stage {
  public:
   void declare(Options& options) override {
@@ -144,15 +136,15 @@ class CallCells final : public Stage {
       throw UserError(
           "call_cells: none of the {} of {} is a cell: all are shallow, and look like the ambient "
           "RNA. If the deeper ones are cells even so, set retain to their least total",
-          plural(input.total_cells(), "droplet"), some_of(empty));
+          plural(input.total_cells(), "droplet"), some_of(empty, 5, "'"));
     }
     if (!filtered.empty()) {
       log::info("call_cells: {} filtered already, so nothing is dropped there",
-                some_of(filtered) + (filtered.size() == 1 ? " is" : " are"));
+                some_of(filtered, 5, "'") + (filtered.size() == 1 ? " is" : " are"));
     }
     if (!empty.empty()) {
       log::alert(fmt::format("call_cells: no droplet of {} is a cell; see its barcode ranks",
-                             some_of(empty)));
+                             some_of(empty, 5, "'")));
     }
     log::info("call_cells: {} of {} are cells, {} of them by the test; that took {:.3f} s",
               with_commas(std::ssize(called.cells)), plural(input.total_cells(), "droplet"),

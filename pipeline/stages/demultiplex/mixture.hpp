@@ -50,7 +50,8 @@ class Posterior {
 
   double negative = 0, doublet = 0;
   std::vector<double> alone, paired;  // for each tag
-  // For each level and tag: that the count is signal, and that it is ordinary background.
+  // For each tag, and in it each level: that the count is signal, and that it is ordinary
+  // background.
   std::vector<double> as_signal, as_background;
 
  private:

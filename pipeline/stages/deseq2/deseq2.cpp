@@ -87,6 +87,7 @@ class TestSums final : public Step {
  private:
   void find_pseudobulks(Analysis& analysis) {
     strata_ = Combinations::of(analysis.obs, settings_.within, analysis.ranks, view_.cells().get());
+    study_->tell_of_unlabelled(strata_.of_cell, settings_.within, analysis.ranks);
     bulk_of_ = strata_.of_cell;
     bulks_ = split_groups(bulk_of_, study_->sample_of_cell(), analysis.ranks);
     std::vector<int64_t> sizes(bulks_.size());

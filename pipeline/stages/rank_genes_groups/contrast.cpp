@@ -39,20 +39,15 @@ class Choice {
 
   // A clustering may well leave a cell on its own, and that shouldn't cost the run.
   std::vector<int32_t> all(bool in_natural_order) const {
-    constexpr int64_t kMostListed = 10;
     std::vector<int32_t> chosen;
-    std::string listed;
-    int64_t alone = 0;
+    std::vector<std::string> alone;
     for (int32_t group = 0; group < std::ssize(names_); ++group) {
       if (sizes_[group] > 1) chosen.push_back(group);
-      if (sizes_[group] == 1 && ++alone <= kMostListed) {
-        listed += fmt::format("{}'{}'", alone > 1 ? ", " : "", names_[group]);
-      }
+      if (sizes_[group] == 1) alone.push_back(names_[group]);
     }
-    if (alone > 0) {
-      log::warn("rank_genes_groups: a group of one cell can't be tested, which leaves out {}{}",
-                listed,
-                alone > kMostListed ? fmt::format(" and {} more", alone - kMostListed) : "");
+    if (!alone.empty()) {
+      log::warn("rank_genes_groups: a group of one cell can't be tested, which leaves out {}",
+                some_of(alone, 10, "'"));
     }
     if (in_natural_order) {
       std::ranges::stable_sort(
@@ -73,10 +68,22 @@ Groups groups_of(const Settings& settings, Analysis& analysis) {
   const Combinations found = Combinations::of(analysis.obs, settings.groupby, analysis.ranks);
   Groups groups{found.names(), found.of_cell};
   // scanpy's plots look the groups up in one column.
-  if (!settings.writes_table() && !analysis.obs.find(settings.column())) {
-    analysis.obs.set(
-        settings.column(),
-        Column::categorical(Array::of(groups.of_cell), Column::of_text(Strings(groups.names))));
+  if (!settings.writes_table()) {
+    Column column =
+        Column::categorical(Array::of(groups.of_cell), Column::of_text(Strings(groups.names)));
+    const auto earlier = analysis.obs.find(settings.column());
+    int64_t differing = 0;
+    for (size_t cell = 0; earlier && cell < column.size(); ++cell) {
+      const bool is_labelled = (*analysis.view.cells())[cell] != 0 && !column.is_missing(cell);
+      differing += is_labelled && earlier->to_text(cell) != column.to_text(cell) ? 1 : 0;
+    }
+    if (analysis.ranks.sum(differing) > 0) {
+      throw UserError(
+          "rank_genes_groups: scanpy's plots would look the groups up in obs's '{}', which holds "
+          "something else; give groupby in another order, or rename that column",
+          settings.column());
+    }
+    if (!earlier) analysis.obs.set(settings.column(), std::move(column));
   }
   std::ranges::replace(groups.of_cell, -1, groups.count() - 1);
   return groups;

@@ -29,7 +29,6 @@ LongTable::LongTable(Analysis& analysis, const Settings& settings, const Lineup&
 
 Table LongTable::table_of(Range tests, const std::function<Ranking(int64_t)>& ranking_of,
                           Changed* changed) const {
-  constexpr double kSignificant = 0.05;
   const int64_t rows = tests.size() * listed_;
   std::vector<int32_t> strata, groups;
   std::vector<std::pair<const char*, Array Ranking::*>> fields{
@@ -55,10 +54,7 @@ Table LongTable::table_of(Range tests, const std::function<Ranking(int64_t)>& ra
       const std::vector<std::byte>& bytes = (ranking.*fields[field].second).bytes;
       arrays[field].bytes.insert(arrays[field].bytes.end(), bytes.begin(), bytes.end());
     }
-    for (int64_t row = 0; row < listed_; ++row) {
-      if (ranking.adjusted_p_values.as<double>()[row] >= kSignificant) continue;
-      ++(ranking.scores.as<float>()[row] > 0 ? changed->up : changed->down);
-    }
+    *changed = {ranking.up, ranking.down};
   }
   Table table;
   for (const Table::Entry& entry : lineup_.strata().columns)

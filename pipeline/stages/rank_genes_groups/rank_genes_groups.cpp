@@ -186,6 +186,11 @@ class RankGenesGroups final : public Stage {
     constexpr int64_t kUsualGroups = 32;
     if (settings_.groupby.size() > 1) {
       for (const std::string& name : settings_.groupby) plan.need_obs("groupby", name);
+      if (!settings_.writes_table() && !plan.forecast.obs.find(settings_.column())) {
+        plan.makes(
+            {.name = settings_.column(),
+             .like = Column::categorical(Array::zeros(DType::i32, {0}), Column::of_text({}))});
+      }
       return settings_.takes_all_groups() ? kUsualGroups : std::ssize(settings_.groups);
     }
     const auto column = need_labels(plan, "groupby", settings_.groupby[0]);

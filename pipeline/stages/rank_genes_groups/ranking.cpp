@@ -58,6 +58,10 @@ Ranking Ranking::from(std::span<const Evidence> evidence, std::span<const Shares
                   list([&](int32_t column) { return evidence[column].log_fold_change; }),
                   list([&](int32_t column) { return evidence[column].p_value; }),
                   list([&](int32_t column) { return adjusted[column]; })};
+  constexpr double kSignificant = 0.05;
+  for (size_t column = 0; column < evidence.size(); ++column) {
+    if (adjusted[column] < kSignificant) ++(evidence[column].score > 0 ? ranking.up : ranking.down);
+  }
   if (shares.empty()) return ranking;
   ranking.in_group = list([&](int32_t column) { return shares[column].in_group; });
   ranking.in_others = list([&](int32_t column) { return shares[column].in_others; });

@@ -25,6 +25,7 @@ struct Ranking {
 
   Array genes{DType::i32}, scores{DType::f32}, log_fold_changes{DType::f32};
   Array p_values, adjusted_p_values, in_group, in_others;
+  int64_t up = 0, down = 0;  // the significant ones among all genes, listed or not
 
   // `evidence` is for each column of `of`, and so are `shares` unless there are none.
   static Ranking from(std::span<const Evidence> evidence, std::span<const Shares> shares,

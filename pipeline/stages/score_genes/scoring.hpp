@@ -18,7 +18,7 @@ class Scoring {
   // The files of the pool and of these lists.
   std::vector<std::filesystem::path> inputs(std::vector<const GeneListOption*> lists) const;
 
-  // Adds the step that ranks the genes, unless the stage just before ranked the same values. So any
+  // Adds the step that sums each gene, unless the stage just before summed the same values. So any
   // number of scores in a row take two passes.
   void plan(Plan& plan);
   // After plan(): adds the step that fills obs[column] as it visits. `list` must outlive the run.
