@@ -2,35 +2,26 @@
 
 #include <fmt/format.h>
 
-#include "core/wire.hpp"
-
 namespace scpipe::model {
 namespace {
 
 using Kind = Operation::Kind;
 
 // Collective. The first shard's speaks for all that share its results.
-Model earlier_model(const Input& input, Communicator& ranks) {
+Model earlier_model(const Input& input) {
   const auto first = std::ranges::find_if(
       input.shards(), [](const ShardInfo& shard) { return !shard.cells.empty(); });
   if (first == input.shards().end() || !first->record.exists) return {};
-  std::vector<Element> found;
-  if (!input.my_pieces().empty() && input.my_cells().begin == 0) {
-    const ShardPiece& piece = input.my_pieces().front();
-    const Element record = piece.file->guarded(
-        [&] { return optional_element(**piece.file, std::string("uns/") + kRecordKey); });
-    const auto* entries = record.get<Mapping>();
-    if (const Element* model = entries == nullptr ? nullptr : entries->find(kModelKey))
-      found.push_back(*model);
-  }
-  found = all_gather_values(ranks, std::move(found));
-  if (found.empty() || found[0].get<Mapping>() == nullptr) return {};
-  Model model = model_in(*found[0].get<Mapping>(), first->path.string());
+  const Mapping record = input.first_record({kModelKey});
+  const auto* stored = find_as<Mapping>(record, {kModelKey});
+  if (stored == nullptr) return {};
+  Model model = model_in(*stored, first->path.string());
   if (std::ranges::any_of(input.shards(), [&](const ShardInfo& shard) {
         return !shard.cells.empty() && shard.record.run != first->record.run;
       })) {
     model.matrices.clear();
     model.classifiers.clear();
+    model.gene_means = {};
   }
   return model;
 }
@@ -42,8 +33,20 @@ bool is_scaling(const Operation& operation) {
 // Another tool may have worked on the matrix since.
 bool leads_to(const Recipe& recipe, const Content& content) {
   if (std::ranges::any_of(recipe.operations, is_scaling)) return content.is_scaled();
-  const bool is_logged = contains(mapped(recipe.operations, &Operation::kind), Kind::log1p);
-  return content.kind == (is_logged ? ValueKind::logged : ValueKind::normalised);
+  bool is_logged = false, is_alike = true;
+  for (const Operation& operation : recipe.operations) {
+    const double constant = operation.constants[0];
+    if (operation.kind == Kind::log1p) {
+      is_logged = true;
+      is_alike &= content.is_guess || std::abs(constant * content.log_of_base - 1) < 0.01;
+    } else if (content.level > 0 && !content.is_subset) {
+      // Genes that were dropped afterwards lower the totals.
+      const double leeway = content.is_level_rough ? 3 : 1.01;
+      is_alike &= content.level < leeway * constant && constant < leeway * content.level;
+    }
+  }
+  return content.kind == (is_logged ? ValueKind::logged : ValueKind::normalised) &&
+         (is_alike || recipe.operations.size() > 2);
 }
 
 // Of each table of `all`, which are `length` long.
@@ -74,12 +77,13 @@ Recipe cut_to(Recipe recipe, const GeneChoice& genes) {
 
 }  // namespace
 
-Fits::Fits(const Input& input, const Table& obs, const Table& var, Communicator& ranks)
+Fits::Fits(const Input& input, const Table& obs, const Table& var)
     : genes_(std::make_shared<GeneNames>(GeneNames::of(var))) {
-  Model earlier = earlier_model(input, ranks);
+  Model earlier = earlier_model(input);
   stored_ = std::move(earlier.matrices);
   projections = std::move(earlier.projections);
   corrections = std::move(earlier.corrections);
+  gene_means = std::move(earlier.gene_means);
   for (auto& [key, classifier] : earlier.classifiers)
     add_classifier(key, std::move(classifier), obs);
   const GeneChoice all = genes_of(View(0, std::ssize(var.index)));
@@ -139,7 +143,7 @@ void Fits::add_classifier(const std::string& key, Classifier classifier, const T
 
 Model Fits::to_write(const std::map<std::string, View>& matrices, bool keeps_raw,
                      const Table& obs) const {
-  Model model{.projections = projections, .corrections = corrections};
+  Model model{.projections = projections, .corrections = corrections, .gene_means = gene_means};
   if (keeps_raw && stored_.contains("raw")) model.matrices["raw"] = stored_.at("raw");
   for (const auto& [key, view] : matrices) {
     Recipe recipe = recipe_of(view);

@@ -13,7 +13,7 @@ class Fits {
  public:
   Fits() = default;
   // Collective. `obs` and `var` are the input's.
-  Fits(const Input& input, const Table& obs, const Table& var, Communicator& ranks);
+  Fits(const Input& input, const Table& obs, const Table& var);
 
   const std::shared_ptr<const GeneNames>& gene_names() const { return genes_; }
   GeneChoice genes_of(const View& view) const { return {genes_, view.genes()->gene_of}; }
@@ -31,6 +31,7 @@ class Fits {
 
   std::map<std::string, Projection> projections;
   std::map<std::string, Correction> corrections;
+  GeneMeans gene_means;
 
  private:
   Recipe recipe_of(const Source& source, const GeneChoice& all) const;

@@ -37,6 +37,7 @@ class Writer {
     add(all, "projections", model.projections);
     add(all, "corrections", model.corrections);
     add(all, "classifiers", model.classifiers);
+    if (!model.gene_means.means.empty()) all.set("gene_means", {of(model.gene_means)});
     all.set("gene_names", as_lines(genes_.names)).set("gene_ids", as_lines(genes_.ids));
     return all;
   }
@@ -116,6 +117,13 @@ class Writer {
     return std::move(of(classifier.map).set("classes", Element::texts(classifier.classes)));
   }
 
+  Mapping of(const GeneMeans& means) {
+    Mapping entry;
+    entry.set("genes", of(means.genes)).set("are_of_logs", Element::scalar(means.are_of_logs));
+    add_numbers(entry, "means", means.means);
+    return entry;
+  }
+
   static Mapping of(const Correction& correction) {
     Mapping entry;
     entry.set("fingerprint", Element::text(correction.fingerprint))
@@ -155,6 +163,11 @@ class Reader {
       const Classifier& classifier =
           model.classifiers[text_at(*entry, {"key"})] = {texts(*entry, "classes"), map(*entry)};
       require(std::ssize(classifier.classes) == classifier.map.width());
+    }
+    if (const auto* entry = find_as<Mapping>(all_, {"gene_means"})) {
+      model.gene_means = {genes(*entry, "genes"), numbers_at(*entry, {"means"}),
+                          numbers_at(*entry, {"are_of_logs"}) == std::vector{1.0}};
+      require(model.gene_means.means.size() == model.gene_means.genes.size());
     }
     return model;
   }

@@ -7,7 +7,8 @@
 #include "core/element.hpp"
 #include "pipeline/model/genes.hpp"
 
-// What a run has fitted, in a form that applies to any other cells. docs/model.md has the format.
+// What a run has fitted, in a form that applies to any other cells. docs/references.md has the
+// format.
 namespace scpipe::model {
 
 struct Operation {
@@ -69,11 +70,19 @@ struct Classifier {
   LinearMap map;
 };
 
+// Of all genes that were rated, and not only the variable ones. Only their ratios count.
+struct GeneMeans {
+  GeneChoice genes;
+  std::vector<double> means;  // none if no genes were rated
+  bool are_of_logs = false;
+};
+
 struct Model {
   std::map<std::string, Recipe> matrices;         // by "X" or "raw"
   std::map<std::string, Projection> projections;  // by the key in obsm
   std::map<std::string, Correction> corrections;  // the same
   std::map<std::string, Classifier> classifiers;  // by the column of obs
+  GeneMeans gene_means;
 
   bool empty() const {
     return matrices.empty() && projections.empty() && corrections.empty() && classifiers.empty();

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scanpy as sc
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from support.h5ad import assert_identical
 from support.launch import ROOT
 from support.pipelines import hvg
@@ -237,3 +238,54 @@ def test_a_reference_without_a_fit(scpipe):
     with h5py.File(path, "r+") as file:
         file["uns/scpipe/model/projections/0/genes"][0] = 10**6
     scpipe.refuses(query(scpipe, CELLS), "is damaged")
+
+
+def with_a_new_type(cells, **options):
+    """Type E is type A but for 20 genes, which no other cell has and no component weighs."""
+    adata = typed_cells(cells, genes=1500, **options)
+    rng = np.random.default_rng(2)
+    is_new = (adata.obs["cell_type"] == "A").to_numpy() & (rng.random(cells) < 0.5)
+    counts = adata.X.toarray()
+    counts[:, -20:] = rng.poisson(np.where(is_new[:, None], 8, 0.01), (cells, 20))
+    adata.X = sparse.csr_matrix(counts)
+    return adata, is_new
+
+
+def test_a_new_type_amid_a_known_one_is_told_by_its_markers(scpipe, backend):
+    reference, is_new = with_a_new_type(1500)
+    fit(scpipe, reference[~is_new], FITS["plain"])
+    cells, is_new = with_a_new_type(6000, seed=1)
+    config = query(scpipe, cells, obs="cell_type")
+    result = scpipe.run(config, backend=backend)
+    got = result.read()
+    unknown = (got.obs["predicted_cell_type"] == "unknown").to_numpy()
+    assert unknown[is_new].mean() > 0.95 and unknown[~is_new].mean() < 0.02
+    assert set(got.uns["ingest"]["foreign_markers"]) <= set(cells.var_names[-20:])
+    tight = config | {"resources": {"threads": 1}}
+    assert_identical(result.output, scpipe.run(tight, ranks=3, backend=backend).output)
+    chosen = scpipe.run(query(scpipe, cells, obs="cell_type", max_distance=5)).read()
+    assert chosen.uns["ingest"]["n_unknown"] == 0
+
+
+def test_hardly_any_of_a_references_own_cells_is_unknown(scpipe):
+    fit(scpipe, CELLS, FITS["plain"])
+    assert scpipe.run(query(scpipe, CELLS, obs="cell_type")).read().uns["ingest"]["n_unknown"] < 9
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 30])
+def test_a_query_of_repeated_cells(scpipe, distinct):
+    cells, _ = with_a_new_type(900)
+    fit(scpipe, cells, FITS["plain"])
+    repeated = cells[np.arange(600) % distinct].copy()
+    repeated.obs_names = [f"c{n}" for n in range(600)]
+    got = scpipe.run(query(scpipe, repeated, obs="cell_type"), ranks=2).read()
+    assert share_right(got.obs) > 0.9
+
+
+def test_a_recipe_does_not_outlast_the_values_that_it_led_to(scpipe):
+    changed = fit(scpipe, CELLS, LOGGED, "first.h5ad", x="final").read()
+    changed.X = CELLS.X.copy()
+    sc.pp.normalize_total(changed, target_sum=1e6)
+    sc.pp.log1p(changed)
+    want = fit(scpipe, changed, REDUCE).read().obsm["X_pca"]
+    assert_allclose(scpipe.run(query(scpipe, CELLS)).read().obsm["X_pca"], want, atol=1e-3)

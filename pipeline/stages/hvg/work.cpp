@@ -4,6 +4,21 @@
 #include "core/log.hpp"
 
 namespace scpipe::hvg {
+namespace {
+
+// By these, ingest knows a marker that the cells lack.
+model::GeneMeans means_of(const View& rated, const Moments& all, const Settings& settings,
+                          const model::Fits& fits) {
+  const ValueKind kind = settings.reading.content.kind;
+  const bool undoes_log = settings.flavor == "seurat";
+  if (undoes_log ? kind != ValueKind::logged : kind > ValueKind::logged) return {};
+  model::GeneMeans found{fits.genes_of(rated), {}, kind == ValueKind::logged && !undoes_log};
+  for (size_t column = 0; column < found.genes.size(); ++column)
+    found.means.push_back(all.mean(column));
+  return found;
+}
+
+}  // namespace
 
 void Work::start_wave(int64_t count) {
   if (!all_groups) return;
@@ -29,6 +44,7 @@ void record(Analysis& analysis, Work& work, const Settings& settings) {
   for (const Result& result : results) {
     analysis.set_var(result.name, rated, result.values, result.type);
   }
+  analysis.fits.gene_means = means_of(rated, work.all_cells, settings, analysis.fits);
   if (settings.on_residuals()) {
     const bool x_is_counts =
         analysis.view.ops().empty() && settings.reading.source == analysis.view.source();

@@ -57,6 +57,10 @@ class MapCells final : public Step {
     std::vector<View> views;
     for (const Replay& replay : replays_)
       views.insert(views.end(), replay.views().begin(), replay.views().end());
+    if (task_.looks_for_new_types())
+      views.push_back(
+          sample_.emplace(comparable_genes(counts, fitted.gene_means, analysis), analysis).view());
+    counts_ = counts;
     return views;
   }
 
@@ -74,17 +78,28 @@ class MapCells final : public Step {
     }
     for (const std::string& key : task_.classified)
       classify(next(), first, projected_.predictions.at(key));
+    if (sample_) sample_->visit(visit, views.back());
   }
 
   void finish(Analysis& analysis) override {
     for (const Replay& replay : replays_) replay.finish(analysis.ranks);
     replays_.clear();
+    if (sample_) {
+      const model::Model& fitted = task_.reference.model();
+      const std::string& key = task_.basis->basis;
+      projected_.new_types =
+          find_new_types(*sample_, counts_, fitted.gene_means, fitted.projections.at(key).map,
+                         projected_.embeddings.at(key), analysis);
+      sample_.reset();
+    }
     map_onto_reference(task_, std::move(projected_), analysis);
   }
 
  private:
   const Task& task_;
+  View counts_;
   std::deque<Replay> replays_;
+  std::optional<CellSample> sample_;
   std::vector<int64_t> kept_before_;
   Projected projected_;
 };
@@ -108,7 +123,8 @@ class Ingest final : public Stage {
         .add("max_distance", settings_.max_distance,
              "A cell with a higher mapping_distance is unknown")
         .above(0)
-        .by_default("from the spread of the query's own");
+        .by_default(
+            "from the spread of the query's own; clusters with foreign markers are unknown too");
     options
         .add("min_gene_share", settings_.min_gene_share,
              "Stop if the input has a lower share of the genes that the reference was fitted on")
@@ -273,6 +289,7 @@ class Ingest final : public Stage {
     const int64_t columns = std::ssize(settings_.obs);
     plan.holds_for_each_cell<float>(6 + 2 * columns);
     if (task.basis == nullptr) return;
+    if (task.looks_for_new_types()) plan.works_in(CellSample::memory(plan.input));
     if (task.basis->key == task.basis->basis) plan.holds_for_each_cell<float>(task.dims);
     const int64_t cells = task.reference.cells();
     const Memory copy{.host =

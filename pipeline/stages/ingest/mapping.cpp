@@ -19,7 +19,8 @@ class Mapper {
         analysis_(analysis),
         kept_(kept_positions(*analysis.view.cells())),
         embeddings_(std::move(projected.embeddings)),
-        predictions_(std::move(projected.predictions)) {}
+        predictions_(std::move(projected.predictions)),
+        new_types_(std::move(projected.new_types)) {}
 
   void run() {
     find_batches();
@@ -137,7 +138,8 @@ class Mapper {
   void mark_unknown(const std::vector<float>& distances, double limit) {
     int64_t unknown = 0;
     for (size_t cell = 0; cell < distances.size(); ++cell) {
-      if (distances[cell] <= limit) continue;
+      const bool is_new = !new_types_.cells.empty() && new_types_.cells[cell] != 0;
+      if (distances[cell] <= limit && !is_new) continue;
       ++unknown;
       for (auto& [name, prediction] : predictions_) {
         if (contains(by_centres_, name)) continue;
@@ -146,9 +148,14 @@ class Mapper {
       }
     }
     unknown = analysis_.ranks.sum(unknown);
-    log::info("ingest: {} of {} are unlike any of the reference's, with a {} above {:.3g}",
+    log::info("ingest: {} of {} are unlike any of the reference's, with a {} above {:.3g}{}",
               with_commas(unknown), plural(analysis_.count_cells(analysis_.view), "cell"),
-              settings_.distance_key(), limit);
+              settings_.distance_key(), limit,
+              new_types_.markers.empty()
+                  ? ""
+                  : " or with markers that it lacks: " + some_of(new_types_.markers, 10));
+    if (!new_types_.markers.empty())
+      entry().set("foreign_markers", Element::texts(new_types_.markers));
     entry().set("max_distance", Element::scalar(limit)).set("n_unknown", Element::scalar(unknown));
   }
 
@@ -168,7 +175,8 @@ class Mapper {
                          static_cast<int32_t>(std::ranges::find(names, kUnknown) - names.begin()));
     set_clusters(analysis_, key, prediction.labels, Strings(names));
     drop_unused_categories(*analysis_.obs.find(key), analysis_.ranks);
-    analysis_.cluster_counts.erase(key);
+    // The reference's, of which the query may lack some.
+    analysis_.cluster_counts[key] = std::ssize(names) - 1;
     set_numbers(settings_.confidence(column), prediction.values);
   }
 
@@ -228,6 +236,7 @@ class Mapper {
       if (each.key == "X_pca") analysis_.uns.erase("pca"), analysis_.varm.erase("PCs");
       analysis_.obsm.set(each.key, {std::move(embeddings_.at(each.key))});
     }
+    analysis_.fits.gene_means = fitted.gene_means;
     for (const Reference::Map& map : task_.maps)
       analysis_.obsm.set(map.key, {std::move(embeddings_.at(map.key))});
     entry().set("gene_share", Element::scalar(task_.gene_share));
@@ -239,6 +248,7 @@ class Mapper {
   std::vector<int64_t> kept_;
   std::map<std::string, Array> embeddings_, uncorrected_;
   std::map<std::string, Prediction> predictions_;
+  NewTypes new_types_;
   std::vector<std::string> by_centres_;
   QueryBatches batches_;
   std::vector<float> shifts_;  // of each batch, in the neighbours' basis

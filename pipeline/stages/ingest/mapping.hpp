@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "pipeline/stages/ingest/new_types.hpp"
 #include "pipeline/stages/ingest/settings.hpp"
 #include "pipeline/stages/ingest/transfer.hpp"
 
@@ -11,6 +12,7 @@ namespace scpipe::ingest {
 struct Projected {
   std::map<std::string, Array> embeddings;
   std::map<std::string, Prediction> predictions;
+  NewTypes new_types;
 };
 
 // Collective. Corrects the batches, labels and places the cells, and writes obs, obsm and uns.

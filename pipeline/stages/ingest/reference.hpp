@@ -42,7 +42,7 @@ class Reference {
   const Embedding* embedding(const std::string& key) const;
   // Where its own neighbours were found, and in how many dimensions if not in all.
   std::pair<std::string, std::optional<int64_t>> graph_basis() const;
-  // The other embeddings of two or three dimensions, such as X_umap.
+  // The other embeddings, such as X_umap.
   struct Map {
     std::string key, fingerprint;
     int64_t dims = 0;

@@ -12,7 +12,8 @@ namespace {
 
 using Kind = model::Operation::Kind;
 
-// For each gene of the query its place in `genes`, or -1.
+}  // namespace
+
 std::vector<int32_t> places_by_gene(const model::GeneChoice& genes, const Analysis& analysis) {
   std::vector<int32_t> places(analysis.all_genes(), -1);
   const std::vector<int32_t> found = genes.places_in(*analysis.fits.gene_names());
@@ -25,8 +26,6 @@ std::vector<int32_t> places_by_gene(const model::GeneChoice& genes, const Analys
 View with_placed_genes(const View& view, const std::vector<int32_t>& places) {
   return view.where_gene(mapped(places, [](int32_t place) { return uint8_t{place >= 0}; }));
 }
-
-}  // namespace
 
 bool Replay::may_take_a_pass(const model::LinearMap& map) {
   return contains(mapped(map.recipe.operations, &model::Operation::kind), Kind::regress_groups);

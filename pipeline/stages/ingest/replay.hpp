@@ -9,6 +9,10 @@
 
 namespace scpipe::ingest {
 
+// For each gene of the query its place in `genes`, or -1.
+std::vector<int32_t> places_by_gene(const model::GeneChoice& genes, const Analysis& analysis);
+View with_placed_genes(const View& view, const std::vector<int32_t>& places);
+
 // Takes the query's counts through a recipe and a linear map, as part of a step.
 class Replay {
  public:

@@ -38,6 +38,11 @@ struct Task {
   std::vector<Reference::Map> maps;
   std::vector<std::string> projections, classified;  // the keys of the model's that are applied
   double gene_share = 1;
+
+  bool looks_for_new_types() const {
+    return basis != nullptr && !settings.max_distance &&
+           !reference.model().gene_means.means.empty();
+  }
 };
 
 inline bool is_measurement(const Column& column) {
