@@ -78,10 +78,14 @@ std::vector<Path> shards_by(const Path& pattern, const Table::Entry& column,
                                                                         : std::vector<Path>();
 }
 
+bool is_id_heading(const std::string& heading) {
+  return contains(std::array{"sample", "sample_id", "sample_name", "library", "library_id"},
+                  lower_case(heading));
+}
+
 // Ages may all differ too.
 int fitness_as_id(const Table::Entry& column) {
-  const std::string name = lower_case(column.name);
-  if (name.starts_with("sample") || name.starts_with("library") || name == "id" || name == "name")
+  if (is_id_heading(column.name) || contains(std::array{"id", "name"}, lower_case(column.name)))
     return 3;
   return column.column->text.characters().find_first_not_of("0123456789.,-") != std::string::npos
              ? 2
@@ -158,9 +162,12 @@ std::vector<Path> tables_near(const std::vector<Path>& files) {
   return tables;
 }
 
-// A matrix has numbers in nearly all its columns.
-bool is_mostly_text(const Path& path) {
+// A matrix has numbers in nearly all its columns, and has more than a few.
+bool is_no_matrix(const Path& path) {
+  constexpr size_t kFewColumns = 4;
   const Table table = read_table(path);
+  if (table.columns.size() <= kFewColumns && std::ranges::any_of(table.names(), is_id_heading))
+    return true;
   const auto texts = std::ranges::count_if(table.columns, [](const Table::Entry& entry) {
     return entry.column->kind != Column::Kind::numeric;
   });
@@ -176,7 +183,7 @@ std::optional<Path> take_sheet(inspect::Request& request) {
     const std::optional<Table> table = read_sheet(path);
     if (!table) continue;
     std::vector<Path> listed;
-    if (!by_pattern(path, *table, {}, request.read, &listed) && !is_mostly_text(path)) continue;
+    if (!by_pattern(path, *table, {}, request.read, &listed) && !is_no_matrix(path)) continue;
     paths.erase(argument);
     if (paths.empty()) paths = mapped(listed, [](const Path& shard) { return shard.string(); });
     if (paths.empty()) paths.push_back(plain(path).parent_path());

@@ -129,16 +129,20 @@ def test_a_large_reference_is_searched_in_lists(scpipe, backend):
     assert_identical(result.output, scpipe.run(config, ranks=2, backend=backend).output)
 
 
-def test_a_type_that_the_reference_lacks_is_unknown(scpipe, shared_data, backend):
+@pytest.mark.parametrize(("left_out", "pattern"), [("B", "^B"), ("MNP", "Mono|DC")])
+def test_a_type_that_the_reference_lacks_is_unknown(
+    scpipe, shared_data, backend, left_out, pattern
+):
     pbmc = anndata.read_h5ad(shared_data / "pbmc4k.h5ad")
     stages = [*LOGGED, hvg(n_top_genes=1000), REDUCE[1], {"pca": {"n_comps": 20}}]
-    fit(scpipe, pbmc[pbmc.obs["cell_type"] != "B"], stages)
+    fit(scpipe, pbmc[pbmc.obs["cell_type"] != left_out], stages)
     other = anndata.read_h5ad(shared_data / "pbmc3k.h5ad")
     obs = scpipe.run(query(scpipe, other, obs="cell_type"), backend=backend).read().obs
-    unknown, is_b = obs["predicted_cell_type"] == "unknown", obs["cell_type"] == "B"
-    assert unknown[is_b].mean() >= 0.7 and unknown[~is_b].mean() <= 0.1
+    unknown = obs["predicted_cell_type"] == "unknown"
+    is_new = obs["cell_type"].astype(object).str.contains(pattern, na=False).to_numpy(bool)
+    assert unknown[is_new].mean() >= 0.7 and unknown[~is_new].mean() <= 0.1
     assert (obs["predicted_cell_type_confidence"][unknown] == 0).all()
-    alone = scpipe.run(query(scpipe, other[is_b.to_numpy()], obs="cell_type")).read().obs
+    alone = scpipe.run(query(scpipe, other[is_new], obs="cell_type")).read().obs
     assert (alone["predicted_cell_type"] == "unknown").mean() >= 0.7
 
 
@@ -276,8 +280,9 @@ def test_hardly_any_of_a_references_own_cells_is_unknown(scpipe):
 def test_a_query_of_repeated_cells(scpipe, distinct):
     cells, _ = with_a_new_type(900)
     fit(scpipe, cells, FITS["plain"])
-    repeated = cells[np.arange(600) % distinct].copy()
-    repeated.obs_names = [f"c{n}" for n in range(600)]
+    repeated = anndata.concat(
+        [cells[:distinct]] * (300 // distinct), index_unique="-", merge="same"
+    )
     got = scpipe.run(query(scpipe, repeated, obs="cell_type"), ranks=2).read()
     assert share_right(got.obs) > 0.9
 

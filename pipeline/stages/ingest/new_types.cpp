@@ -17,7 +17,7 @@ constexpr double kMarkerFold = 2, kMostOfAMarker = 0.3;
 constexpr double kForeignFold = 6;
 // The share of a cluster's markers that may be foreign. It rises with the share of genes that all
 // the query has more of, as after a treatment.
-constexpr double kLeastShare = 0.11, kShareByShift = 5.5, kMostShare = 0.38, kFewMarkers = 0.7;
+constexpr double kLeastShare = 0.11, kShareByShift = 3, kMostShare = 0.38, kFewMarkers = 0.7;
 
 double excess_over(double value, double usual) {
   return std::clamp(value - usual, 0.0, kMostOfAMarker);

@@ -7,8 +7,8 @@ namespace scpipe::ingest {
 namespace {
 
 constexpr int64_t kMostSampled = 8192, kAround = 15, kEnoughCells = 150;
-// In logarithms. So much above the query's nearest tenth is too far whatever its spread.
-constexpr double kLeastLimit = 0.05, kFar = 0.4, kMostOfDepth = 0.25;
+// In logarithms: what is never too remote, and what is whatever the query's spread.
+constexpr double kLeastLimit = 0.25, kMostLimit = 0.65;
 // How many times the query's own spread a cell may lie above its median.
 constexpr double kSpreads = 1.75;
 // A type too rare for the sample has to be this much more remote, cell by cell.
@@ -19,7 +19,7 @@ constexpr float kAlone = 0.3F;
 float smooth_remoteness(Analysis& analysis, const Query& query, std::vector<float>& remoteness) {
   Communicator& ranks = analysis.ranks;
   const int64_t all = ranks.sum(query.cells()), first = ranks.sum_before(query.cells());
-  if (all < kEnoughCells) return kFar + kMostOfDepth / 2;
+  if (all < kEnoughCells) return kMostLimit;
   std::vector<float> rows, sampled;
   for (int64_t cell = 0; cell < query.cells(); ++cell) {
     if (random_uniform(0, first + cell) * static_cast<double>(all) > kMostSampled) continue;
@@ -51,8 +51,8 @@ float smooth_remoteness(Analysis& analysis, const Query& query, std::vector<floa
   for (size_t index = 0; index < means.size(); ++index) means[index] = mean(keys, index);
   std::ranges::sort(means);
   const double low = percentile_of_sorted(means, 10), median = median_of_sorted(means);
-  return static_cast<float>(std::clamp(median + kSpreads * (median - low), kLeastLimit,
-                                       kFar + std::clamp(low, 0.0, kMostOfDepth)));
+  return static_cast<float>(
+      std::clamp(median + kSpreads * (median - low), kLeastLimit, kMostLimit));
 }
 
 }  // namespace scpipe::ingest
