@@ -98,6 +98,11 @@ std::string text_at(const Mapping& mapping, ElementPath path) {
   return text != nullptr && text->strings.size() == 1 ? std::string(text->strings[0]) : "";
 }
 
+std::vector<std::string> texts_at(const Mapping& mapping, ElementPath path) {
+  const auto* texts = find_as<TextArray>(mapping, path);
+  return texts == nullptr ? std::vector<std::string>() : texts->strings.to_vector();
+}
+
 std::vector<double> numbers_at(const Mapping& mapping, ElementPath path) {
   const auto* array = find_as<Array>(mapping, path);
   std::vector<double> numbers(array == nullptr ? 0 : array->size());

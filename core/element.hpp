@@ -99,6 +99,7 @@ const T* find_as(const Mapping& mapping, ElementPath path) {
 
 // Empty if there is no such thing.
 std::string text_at(const Mapping& mapping, ElementPath path);
+std::vector<std::string> texts_at(const Mapping& mapping, ElementPath path);
 std::vector<double> numbers_at(const Mapping& mapping, ElementPath path);
 
 }  // namespace scpipe

@@ -17,18 +17,13 @@
 namespace scpipe {
 namespace {
 
-std::vector<std::string> texts_at(const Mapping& mapping, std::string_view key) {
-  const auto* texts = find_as<TextArray>(mapping, {key});
-  return texts == nullptr ? std::vector<std::string>() : texts->strings.to_vector();
-}
-
 std::optional<double> number_at(const Mapping& mapping, std::string_view key) {
   const std::vector<double> numbers = numbers_at(mapping, {key});
   return numbers.size() == 1 ? std::optional(numbers[0]) : std::nullopt;
 }
 
 MatrixRecord read_matrices(const Mapping& stored) {
-  MatrixRecord matrices{.analysed = Transforms::named(texts_at(stored, "transforms")),
+  MatrixRecord matrices{.analysed = Transforms::named(texts_at(stored, {"transforms"})),
                         .is_subset = number_at(stored, "is_subset") > 0};
   for (int kind = 0; kind <= static_cast<int>(ValueKind::mixed); ++kind) {
     if (text_at(stored, {"x_holds"}) != name_of(static_cast<ValueKind>(kind))) continue;
@@ -119,8 +114,8 @@ Record Record::of(Shard& shard) {
   record.exists = true;
   record.run = text_at(*stored, {"run"});
   record.history = text_at(*stored, {"history"});
-  record.inputs = texts_at(*stored, "inputs");
-  for (const std::string& line : texts_at(*stored, "origins")) {
+  record.inputs = texts_at(*stored, {"inputs"});
+  for (const std::string& line : texts_at(*stored, {"origins"})) {
     std::istringstream words(line);
     std::copy(std::istream_iterator<std::string>(words), {}, std::back_inserter(record.origins));
   }

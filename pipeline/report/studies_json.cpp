@@ -74,9 +74,7 @@ Json comparison_json(const Mapping& entry) {
   const TableRows tests(find_as<Table>(entry, {"tests"})),
       points(find_as<Table>(entry, {"volcano"}));
   if (tests.size() == 0) return {};
-  const auto* within = find_as<TextArray>(entry, {"params", "within"});
-  const std::vector<std::string> columns =
-      within ? within->strings.to_vector() : std::vector<std::string>();
+  const std::vector<std::string> columns = texts_at(entry, {"params", "within"});
   const bool has_replicates = points.size() > 0;
   // Of very many, those with most changes.
   std::vector<size_t> rows(tests.size());
@@ -149,6 +147,7 @@ Json mapping_json(const Mapping& entry) {
   const std::vector<double> outline = numbers_at(entry, {"reference_map"});
   Json json{{"reference", text_at(entry, {"params", "reference"})},
             {"map", text_at(entry, {"map"})},
+            {"foreign_markers", texts_at(entry, {"foreign_markers"})},
             {"x", Json::array()},
             {"y", Json::array()},
             {"confidence", TableRows(find_as<Table>(entry, {"confidence"}))

@@ -12,7 +12,7 @@ from scipy import sparse
 from support.h5ad import assert_identical
 from support.launch import ROOT
 from support.pipelines import hvg
-from support.studies import LOGGED, REDUCE, saved, typed_cells
+from support.studies import LOGGED, REDUCE, saved, typed_cells, with_a_new_type
 
 CELLS = typed_cells(900, batches=3)
 MAP = ["neighbors", "leiden", {"umap": {"maxiter": 100}}]
@@ -242,17 +242,6 @@ def test_a_reference_without_a_fit(scpipe):
     with h5py.File(path, "r+") as file:
         file["uns/scpipe/model/projections/0/genes"][0] = 10**6
     scpipe.refuses(query(scpipe, CELLS), "is damaged")
-
-
-def with_a_new_type(cells, **options):
-    """Type E is type A but for 20 genes, which no other cell has and no component weighs."""
-    adata = typed_cells(cells, genes=1500, **options)
-    rng = np.random.default_rng(2)
-    is_new = (adata.obs["cell_type"] == "A").to_numpy() & (rng.random(cells) < 0.5)
-    counts = adata.X.toarray()
-    counts[:, -20:] = rng.poisson(np.where(is_new[:, None], 8, 0.01), (cells, 20))
-    adata.X = sparse.csr_matrix(counts)
-    return adata, is_new
 
 
 def test_a_new_type_amid_a_known_one_is_told_by_its_markers(scpipe, backend):

@@ -13,7 +13,7 @@ from support.droplets import write_experiment
 from support.launch import Scpipe
 from support.pipelines import hvg
 from support.reports import FULL, summary_of, with_report
-from support.studies import LOGGED, REDUCE, saved, typed_cells
+from support.studies import LOGGED, REDUCE, saved, typed_cells, with_a_new_type
 
 MOST_BYTES = 5_000_000
 # The opaque colours of a canvas that cover at least a dot, less their lowest bits.
@@ -420,3 +420,14 @@ def test_labels_and_comparisons(browser, scpipe):
     )
     assert all(word in summary["methods"] for word in ("Symphony", "DESeq2", "propeller"))
     opened(browser, scpipe, width=360)
+
+
+def test_the_markers_of_a_new_type_are_named(browser, scpipe):
+    cells, is_new = with_a_new_type(3000)
+    reference = saved(cells[~is_new].copy(), scpipe.folder / "known.h5ad")
+    scpipe.run(with_report(reference, [*LOGGED, *REDUCE], "ref.h5ad"))
+    stage = {"ingest": {"reference": "ref.h5ad", "obs": "cell_type"}}
+    scpipe.run(with_report(saved(cells, scpipe.folder / "in.h5ad"), [stage]))
+    markers = summary_of(scpipe)["mappings"][0]["foreign_markers"]
+    assert markers and set(markers) <= set(cells.var_names[-20:])
+    assert ", ".join(markers) in opened(browser, scpipe).each("#labels .note")[-1]

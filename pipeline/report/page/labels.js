@@ -89,10 +89,13 @@ export function mappingSection({ mappings }) {
     views,
     ({ column }) => column,
     ({ mapping, column }) => {
-      const { reference, gene_share, n_unknown } = mapping;
+      const { reference, gene_share, n_unknown, foreign_markers } = mapping;
       const unknown =
         n_unknown === null ? "" : ` ${plural(n_unknown, "cell")} resembled none of its cells.`;
-      const note = `The input had ${percent(gene_share, 1)} of the genes that ${reference.split("/").pop()} was fitted on.${unknown}`;
+      const markers = foreign_markers.length
+        ? ` Markers that it lacks: ${foreign_markers.join(", ")}.`
+        : "";
+      const note = `The input had ${percent(gene_share, 1)} of the genes that ${reference.split("/").pop()} was fitted on.${unknown}${markers}`;
       return element("div", "", confidenceCards(mapping, column), element("p", "note", note));
     },
   );

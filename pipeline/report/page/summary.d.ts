@@ -159,6 +159,7 @@ interface Mapping {
   gene_share: number;
   max_distance: number | null;
   n_unknown: number | null;
+  foreign_markers: string[];
   confidence: {
     column: string;
     label: string;

@@ -55,3 +55,14 @@ def cells_with_sums(count=16, each=10):
     obs.index = [f"c{cell}" for cell in range(len(obs))]
     matrix = sparse.csr_matrix(dealt.transpose(0, 2, 1).reshape(len(obs), -1).astype("f4"))
     return anndata.AnnData(matrix, obs, pd.DataFrame(index=sums.columns))
+
+
+def with_a_new_type(cells, **options):
+    """Type E is type A but for 20 genes, which no other cell has and no component weighs."""
+    adata = typed_cells(cells, genes=1500, **options)
+    rng = np.random.default_rng(2)
+    is_new = (adata.obs["cell_type"] == "A").to_numpy() & (rng.random(cells) < 0.5)
+    counts = adata.X.toarray()
+    counts[:, -20:] = rng.poisson(np.where(is_new[:, None], 8, 0.01), (cells, 20))
+    adata.X = sparse.csr_matrix(counts)
+    return adata, is_new
