@@ -1,5 +1,7 @@
 #include "io/makers/forms.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "core/text.hpp"

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import scanpy as sc
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from support.h5ad import assert_identical
 from support.launch import ROOT
 from support.pipelines import hvg
