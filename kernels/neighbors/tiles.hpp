@@ -160,13 +160,14 @@ struct ListPositions {
   }
 };
 
-// The same for the whole keys.
+// The same for the whole keys, at each query's position.
 struct ListKeys {
   Queries queries;
   uint64_t* keys;
 
   SCPIPE_SHARED void operator()(size_t index) const {
-    keys[index] = queries.best(index / queries.k)[index % queries.k];
+    const size_t query = index / queries.k, place = index % queries.k;
+    keys[size_t{queries.positions[query]} * queries.k + place] = queries.best(query)[place];
   }
 };
 

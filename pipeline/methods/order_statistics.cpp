@@ -4,6 +4,9 @@
 #include <bit>
 #include <cmath>
 
+#include "core/parallel.hpp"
+#include "kernels/math/atomics.hpp"
+
 namespace scpipe {
 namespace {
 
@@ -92,6 +95,16 @@ std::vector<double> group_medians(std::span<const double> values, std::span<cons
 std::optional<double> global_median(std::span<const double> values, Communicator& ranks) {
   const double median = group_medians(values, {}, 1, ranks).front();
   return std::isnan(median) ? std::nullopt : std::optional(median);
+}
+
+float largest_magnitude(std::span<const float> values, int threads) {
+  int32_t bits = 0;  // sizes order as their bits do, with NaN on top
+  parallel_ranges(values.size(), size_t{1} << 18, threads, [&](size_t i, size_t end, int) {
+    int32_t own = 0;
+    for (; i < end; ++i) own = std::max(own, std::bit_cast<int32_t>(values[i]) & INT32_MAX);
+    atomic::max(&bits, own);
+  });
+  return std::bit_cast<float>(bits);
 }
 
 double median_of_sorted(std::span<const double> sorted) {

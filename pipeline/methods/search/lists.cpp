@@ -150,10 +150,8 @@ std::vector<uint32_t> Batch::nearest_positions() const {
   return grid_.download(positions);
 }
 
-std::vector<uint64_t> Batch::nearest_keys() const {
-  const auto keys = grid_.array<uint64_t>(size() * queries_.k);
-  grid_.run(keys.size(), ListKeys{queries_, keys.data()});
-  return grid_.download(keys);
+void Batch::put_keys(uint64_t* keys) const {
+  grid_.run(size() * queries_.k, ListKeys{queries_, keys});
 }
 
 }  // namespace scpipe::neighbors

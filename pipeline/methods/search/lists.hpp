@@ -54,7 +54,8 @@ class Batch {
   const Queries& queries() const { return queries_; }
   // k for each query.
   std::vector<uint32_t> nearest_positions() const;
-  std::vector<uint64_t> nearest_keys() const;
+  // The same as keys, at the queries' positions in the back end's `keys`.
+  void put_keys(uint64_t* keys) const;
 
  private:
   void add_tiles(Range queries, Range panels, std::vector<Tile>& tiles) const;

@@ -245,15 +245,14 @@ Search::Probing Search::choose_probes(std::span<const uint32_t> among, Communica
 }
 
 void Search::search(const Space& queries, std::span<const uint32_t> positions,
-                    std::span<const uint32_t> list_of,
-                    const std::function<void(const Batch&, std::span<const uint32_t>)>& use,
+                    std::span<const uint32_t> list_of, const std::function<void(const Batch&)>& use,
                     Progress* progress) const {
   const int32_t k = settings_.k;
   if (!probing_) {
     for_each_batch(positions, Batch::bytes_for_each_query(k), [&](std::span<const uint32_t> part) {
       Batch batch(grid_, queries, part, k, settings_.sorts);
       batch.search_all(*lists_, progress);
-      use(batch, part);
+      use(batch);
     });
     return;
   }
@@ -272,34 +271,29 @@ void Search::search(const Space& queries, std::span<const uint32_t> positions,
     probes.search_all(*centre_list_);
     Batch batch(grid_, queries, part, k, settings_.sorts);
     batch.search_probed(*lists_, probes, progress);
-    use(batch, part);
+    use(batch);
   });
 }
 
 void Search::run(const std::function<void(const Batch&)>& use, Progress* progress) const {
-  search(
-      space_, own_, list_of_, [&](const Batch& batch, auto) { use(batch); }, progress);
+  search(space_, own_, list_of_, use, progress);
 }
 
-std::vector<uint64_t> Search::nearest_to(std::span<const float> rows) const {
-  BackendArray<float> uploaded;
+void Search::nearest_to(std::span<const float> rows, std::span<uint64_t> keys) const {
+  const bool has_device = grid_.backend().has_device();
+  const auto uploaded = has_device ? grid_.upload(rows) : BackendArray<float>();
+  const auto found = grid_.array<uint64_t>(has_device ? keys.size() : 0);
   Space queries = space_;
-  queries.rows = rows.data();
-  if (grid_.backend().has_device()) queries.rows = (uploaded = grid_.upload(rows)).data();
+  queries.rows = has_device ? uploaded.data() : rows.data();
   std::vector<uint32_t> positions(rows.size() / space_.dims), list_of;
   std::iota(positions.begin(), positions.end(), 0);
   if (probing_) list_of = nearest(queries, positions, *centre_list_, 1);
 
-  const size_t k = settings_.k;
-  std::vector<uint64_t> keys(positions.size() * k);
-  const auto keep = [&](const Batch& batch, std::span<const uint32_t> part) {
-    const std::vector<uint64_t> found = batch.nearest_keys();
-    parallel_ranges(part.size(), 4096, grid_.threads(), [&](size_t query, size_t end, int) {
-      for (; query < end; ++query) std::copy_n(&found[query * k], k, &keys[part[query] * k]);
-    });
+  const auto keep = [&](const Batch& batch) {
+    batch.put_keys(has_device ? found.data() : keys.data());
   };
   search(queries, positions, list_of, keep, nullptr);
-  return keys;
+  grid_.copy(keys.data(), found.data(), found.size());
 }
 
 }  // namespace scpipe::neighbors

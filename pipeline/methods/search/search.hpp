@@ -48,12 +48,11 @@ class Search {
   void run(const std::function<void(const Batch&)>& use, Progress* progress = nullptr) const;
 
   // For other points, k keys each.
-  std::vector<uint64_t> nearest_to(std::span<const float> rows) const;
+  void nearest_to(std::span<const float> rows, std::span<uint64_t> keys) const;
 
  private:
   void search(const Space& queries, std::span<const uint32_t> positions,
-              std::span<const uint32_t> list_of,
-              const std::function<void(const Batch&, std::span<const uint32_t>)>& use,
+              std::span<const uint32_t> list_of, const std::function<void(const Batch&)>& use,
               Progress* progress) const;
   void for_each_batch(std::span<const uint32_t> positions, int64_t bytes_for_each,
                       const std::function<void(std::span<const uint32_t>)>& task) const;

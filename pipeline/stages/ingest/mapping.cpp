@@ -69,7 +69,9 @@ class Mapper {
     Query query{embeddings_.at(task_.basis->key).as<float>(), width_of(projection), task_.dims};
     std::vector<float> corrected;
     if (task_.basis->correction == nullptr) {
-      corrected = query.copy({0, query.cells()}, analysis_.threads);
+      corrected.resize(query.cells() * query.dims);
+      for (int64_t cell = 0; cell < query.cells(); ++cell)
+        std::copy_n(&query.rows[cell * query.width], query.dims, &corrected[cell * query.dims]);
       const std::vector<float> shifts =
           correct(analysis_, soft_centres_of(analysis_, points.values, task_.dims), batches_,
                   corrected, task_.dims);
@@ -125,8 +127,9 @@ class Mapper {
       const Array& space = embeddings_.at(centres->embedding);
       const Query all{space.as<float>(), width_of(space), centres->points.dims};
       const auto room = analysis_.store.reserve({.host = 4 * all.cells() * all.dims}, "ingest");
-      const std::vector<float> rows = all.copy({0, all.cells()}, analysis_.threads);
-      kmeans::PointSet points(analysis_, rows, all.dims);
+      Buffer rows;
+      kmeans::PointSet points(analysis_, all.rows_of({0, all.cells()}, rows, analysis_.threads),
+                              all.dims);
       points.forget_labels();
       points.assign(centres->points.values);
       to.labels = points.labels();

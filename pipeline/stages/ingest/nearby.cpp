@@ -1,6 +1,7 @@
 #include "pipeline/stages/ingest/nearby.hpp"
 
 #include "core/log.hpp"
+#include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe::ingest {
 namespace {
@@ -16,24 +17,22 @@ Memory memory_of_a_cell(int64_t dims, int64_t k) {
 
 }  // namespace
 
-std::vector<float> Query::copy(Range cells, int threads) const {
-  std::vector<float> some(cells.size() * dims);
+std::span<const float> Query::rows_of(Range cells, Buffer& room, int threads) const {
+  const size_t count = cells.size() * dims;
+  if (shifts.empty() && width == dims) return rows.subspan(cells.begin * dims, count);
+  float* some = room.room_for<float>(count);
   parallel_ranges(cells.size(), 4096, threads, [&](size_t cell, size_t end, int) {
     for (; cell < end; ++cell) {
       for (int32_t dim = 0; dim < dims; ++dim)
         some[cell * dims + dim] = at(cells.begin + static_cast<int64_t>(cell), dim);
     }
   });
-  return some;
+  return {some, count};
 }
 
-float Query::reach() const {
-  const auto largest = [](std::span<const float> values) {
-    int32_t bits = 0;  // sizes order as their bits do
-    for (const float value : values) bits = std::max(bits, same_bits<int32_t>(value) & INT32_MAX);
-    return same_bits<float>(bits);
-  };
-  return (largest(rows) + largest(shifts)) * std::sqrt(static_cast<float>(dims));
+float Query::reach(int threads) const {
+  return (largest_magnitude(rows, threads) + largest_magnitude(shifts, threads)) *
+         std::sqrt(static_cast<float>(dims));
 }
 
 Memory Nearby::least_memory(int64_t points, int64_t dims, int64_t k, bool has_device) {
@@ -44,6 +43,7 @@ Memory Nearby::least_memory(int64_t points, int64_t dims, int64_t k, bool has_de
 Nearby::Nearby(Analysis& analysis, std::span<const float> points, const Query& query, int32_t k,
                bool is_exact)
     : query_(query),
+      k_(k),
       grid_(analysis.backend, analysis.threads),
       points_(points, query.dims, false, alone_, analysis.threads, "ingest") {
   const bool has_device = analysis.backend.has_device();
@@ -60,13 +60,21 @@ Nearby::Nearby(Analysis& analysis, std::span<const float> points, const Query& q
                   Search::Settings{.k = k,
                                    .is_exact = is_exact,
                                    .batch_bytes = batch_bytes,
-                                   .reach = has_device ? query.reach() : 0});
+                                   .reach = has_device ? query.reach(analysis.threads) : 0});
+}
+
+std::span<const uint64_t> Nearby::to(std::span<const float> rows, Buffer& room) const {
+  const size_t count = rows.size() / query_.dims * k_;
+  const std::span keys(room.room_for<uint64_t>(count), count);
+  search_->nearest_to(rows, keys);
+  return keys;
 }
 
 void Nearby::for_each_part(const std::function<void(Range, std::span<const uint64_t>)>& use) const {
+  Buffer rows, keys;
   for (int64_t first = 0; first < query_.cells(); first += part_.count) {
     const Range part{first, std::min(query_.cells(), first + part_.count)};
-    use(part, to(query_.copy(part, grid_.threads())));
+    use(part, to(query_.rows_of(part, rows, grid_.threads()), keys));
   }
 }
 

@@ -23,9 +23,10 @@ struct Query {
   std::span<const float> shift_of(int64_t cell) const {
     return shifts.empty() ? shifts : shifts.subspan(size_t{1} * batch_of[cell] * width, dims);
   }
-  std::vector<float> copy(Range cells, int threads) const;
+  // `dims` for each of these cells. They are put in `room` unless they lie so already.
+  std::span<const float> rows_of(Range cells, Buffer& room, int threads) const;
   // No cell is longer.
-  float reach() const;
+  float reach(int threads) const;
 };
 
 // Finds the nearest of some points that every rank has whole. Only the constructor is collective.
@@ -37,13 +38,14 @@ class Nearby {
   Nearby(Analysis& analysis, std::span<const float> points, const Query& query, int32_t k,
          bool is_exact);
 
-  // k keys for each.
-  std::vector<uint64_t> to(std::span<const float> rows) const { return search_->nearest_to(rows); }
+  // k keys for each, in `room`.
+  std::span<const uint64_t> to(std::span<const float> rows, Buffer& room) const;
   // The same for the query, as many cells at a time as there is room for.
   void for_each_part(const std::function<void(Range, std::span<const uint64_t>)>& use) const;
 
  private:
   const Query& query_;
+  size_t k_;
   Grid grid_;
   Communicator alone_;
   BlockStore::Reservation least_, batches_;

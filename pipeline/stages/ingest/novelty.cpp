@@ -46,7 +46,8 @@ float smooth_remoteness(Analysis& analysis, const Query& query, std::vector<floa
   });
 
   // A shallower protocol makes all cells more remote, and spreads them more.
-  const std::vector<uint64_t> keys = nearby.to(rows);
+  Buffer room;
+  const std::span<const uint64_t> keys = nearby.to(rows, room);
   std::vector<double> means(sampled.size());
   for (size_t index = 0; index < means.size(); ++index) means[index] = mean(keys, index);
   std::ranges::sort(means);

@@ -1,7 +1,9 @@
 #include "pipeline/stages/ingest/transfer.hpp"
 
 #include <array>
+#include <atomic>
 #include <cmath>
+#include <mutex>
 #include <numeric>
 
 namespace scpipe::ingest {
@@ -117,30 +119,45 @@ class Radii {
   float operator[](size_t position) const { return radii_[position]; }
 
   void find_for(std::span<const uint64_t> keys) {
-    std::vector<uint32_t> wanted;
-    for (const uint64_t key : keys) {
-      if (radii_[position_of(key)] != kUnknownYet) continue;
-      radii_[position_of(key)] = 0;
-      wanted.push_back(position_of(key));
-    }
+    const std::vector<uint32_t> wanted = claim(keys);
     const size_t step = std::max<size_t>(keys.size() / k_, 4096);
+    Buffer for_rows, for_keys;
     for (size_t first = 0; first < wanted.size(); first += step) {
       const auto some = std::span(wanted).subspan(first, std::min(step, wanted.size() - first));
-      std::vector<float> rows(some.size() * dims_);
+      float* rows = for_rows.room_for<float>(some.size() * dims_);
       parallel_ranges(some.size(), 4096, threads_, [&](size_t i, size_t end, int) {
         for (; i < end; ++i) std::copy_n(&reference_[some[i] * dims_], dims_, &rows[i * dims_]);
       });
-      const std::vector<uint64_t> found = nearby_.to(rows);
-      for (size_t i = 0; i < some.size(); ++i) {
-        float sum = 0;
-        for (size_t j = 1; j < k_; ++j) sum += std::sqrt(square_of(found[i * k_ + j]));
-        radii_[some[i]] = sum / static_cast<float>(k_ - 1);  // the first is the cell itself
-      }
+      const std::span<const uint64_t> found = nearby_.to({rows, some.size() * dims_}, for_keys);
+      parallel_ranges(some.size(), 4096, threads_, [&](size_t i, size_t end, int) {
+        for (; i < end; ++i) {
+          float sum = 0;
+          for (size_t j = 1; j < k_; ++j) sum += std::sqrt(square_of(found[i * k_ + j]));
+          radii_[some[i]] = sum / static_cast<float>(k_ - 1);  // the first is the cell itself
+        }
+      });
     }
   }
 
  private:
   static constexpr float kUnknownYet = -1;
+
+  // Those without a radius so far, each once. No result depends on their order.
+  std::vector<uint32_t> claim(std::span<const uint64_t> keys) {
+    std::vector<uint32_t> wanted;
+    std::mutex mutex;
+    parallel_ranges(keys.size(), size_t{1} << 16, threads_, [&](size_t i, size_t end, int) {
+      std::vector<uint32_t> own;
+      for (; i < end; ++i) {
+        const std::atomic_ref radius(radii_[position_of(keys[i])]);
+        if (radius.load() == kUnknownYet && radius.exchange(0) == kUnknownYet)
+          own.push_back(position_of(keys[i]));
+      }
+      const std::lock_guard lock(mutex);
+      wanted.insert(wanted.end(), own.begin(), own.end());
+    });
+    return wanted;
+  }
 
   const Nearby& nearby_;
   std::span<const float> reference_;
@@ -194,6 +211,11 @@ std::vector<float> Transfer::run(Analysis& analysis, std::span<const float> refe
         const int64_t cell = part.begin + static_cast<int64_t>(index);
         const auto own = keys.subspan(index * k, k);
         around.set(own);
+        // The neighbours lie all over the reference, and arrive during the vote.
+        for (const uint64_t key : own) {
+          for (int32_t dim = 0; dim < query.dims; dim += 16)
+            __builtin_prefetch(&reference[size_t{position_of(key)} * query.dims + dim]);
+        }
         for (const Labels& each : labels) around.vote(each, cell);
         for (const Measurement& each : measurements)
           each.to->values[cell] = around.mean_of(*each.of_reference);
