@@ -1,5 +1,6 @@
 #include "pipeline/report/attention.hpp"
 
+#include <filesystem>
 #include <numeric>
 
 #include "core/log.hpp"
@@ -79,6 +80,24 @@ std::vector<std::string> attend_to_clusters(const CellGroups& clusters, const Ce
            : "That may be biology, or a batch effect that harmony has left.");
   tell(of_doublets, "mostly doublets",
        "filter_cells with where: [\"predicted_doublet == false\"] drops those.");
+  return lines;
+}
+
+std::vector<std::string> attend_to_mappings(const Mapping& uns, int64_t cells) {
+  constexpr double kUsualShare = 0.1;
+  std::vector<std::string> lines;
+  for (const auto& [key, entry] : uns.entries) {
+    const std::vector<double> unknown = numbers_at(uns, {key, "n_unknown"});
+    const std::vector<std::string> markers = texts_at(uns, {key, "foreign_markers"});
+    if (unknown.size() != 1 || !(unknown[0] > 0 && unknown[0] < 1e15)) continue;
+    if (markers.empty() && unknown[0] <= kUsualShare * static_cast<double>(cells)) continue;
+    const std::filesystem::path reference = text_at(uns, {key, "params", "reference"});
+    lines.push_back(fmt::format(
+        "{} has nothing like {} of the input. {}", reference.filename().string(),
+        plural(static_cast<int64_t>(unknown[0]), "cell"),
+        markers.empty() ? "They may be of a type or a state that it lacks, or of poor quality."
+                        : "Among their markers are " + some_of(markers, kMostNamed) + "."));
+  }
   return lines;
 }
 

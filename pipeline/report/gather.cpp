@@ -172,6 +172,8 @@ Summary gather_summary(const Config& config, const ReportHints& hints, History h
   for (const auto& [key, entry] : analysis.uns.entries) {
     if (is_of_a_study(entry)) summary.studies.set(key, entry);
   }
+  std::ranges::copy(attend_to_mappings(summary.studies, summary.cells),
+                    std::back_inserter(summary.attention));
   summary.methods = methods_of(summary);
   return summary;
 }

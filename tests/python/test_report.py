@@ -431,3 +431,10 @@ def test_the_markers_of_a_new_type_are_named(browser, scpipe):
     markers = summary_of(scpipe)["mappings"][0]["foreign_markers"]
     assert markers and set(markers) <= set(cells.var_names[-20:])
     assert ", ".join(markers) in opened(browser, scpipe).each("#labels .note")[-1]
+    assert markers[0] in summary_of(scpipe)["attention"][-1]
+
+    scpipe.run(with_report(reference, [stage]))
+    assert not summary_of(scpipe)["attention"]
+    stage["ingest"]["max_distance"] = 0.5
+    scpipe.run(with_report(reference, [stage]))
+    assert "ref.h5ad has nothing like" in summary_of(scpipe)["attention"][-1]

@@ -93,7 +93,7 @@ export function mappingSection({ mappings }) {
       const unknown =
         n_unknown === null ? "" : ` ${plural(n_unknown, "cell")} resembled none of its cells.`;
       const markers = foreign_markers.length
-        ? ` Markers that it lacks: ${foreign_markers.join(", ")}.`
+        ? ` Among their markers are ${foreign_markers.join(", ")}.`
         : "";
       const note = `The input had ${percent(gene_share, 1)} of the genes that ${reference.split("/").pop()} was fitted on.${unknown}${markers}`;
       return element("div", "", confidenceCards(mapping, column), element("p", "note", note));
