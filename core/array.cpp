@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "core/huge_pages.hpp"
+
 namespace scpipe {
 
-Array Array::zeros(DType type, std::vector<int64_t> shape) {
+Array Array::zeros(DType type, std::vector<int64_t> shape, int threads) {
   Array array{type, std::move(shape), {}};
-  array.bytes.resize(array.rows() * array.row_size() * size_of(type));
+  const size_t bytes = array.rows() * array.row_size() * size_of(type);
+  array.bytes.reserve(bytes);
+  if (threads > 1) fault_in(array.bytes.data(), bytes, threads);
+  array.bytes.resize(bytes);
   return array;
 }
 

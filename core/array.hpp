@@ -24,7 +24,8 @@ struct Array {
   std::vector<int64_t> shape{0};
   std::vector<std::byte> bytes;
 
-  static Array zeros(DType type, std::vector<int64_t> shape);
+  // The threads fault a large one in, which takes longer than clearing it.
+  static Array zeros(DType type, std::vector<int64_t> shape, int threads = 1);
   template <typename T>
   static Array of(const std::vector<T>& values, DType type = dtype_of<T>()) {
     Array array = zeros(type, {static_cast<int64_t>(values.size())});

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/huge_pages.hpp"
 
 namespace scpipe {
 namespace {
@@ -144,7 +145,6 @@ void File::write_mapped(int64_t offset, std::span<const std::byte> bytes) const 
                      : mmap(nullptr, kMappedPage, PROT_WRITE, MAP_SHARED, descriptor_, offset);
     if (page != MAP_FAILED) madvise(page, kMappedPage, MADV_HUGEPAGE);
     // A fault that the copy met would be a signal, and here is an error code.
-    constexpr int kPopulateToWrite = 23;  // older headers lack MADV_POPULATE_WRITE
     const bool is_ready = page != MAP_FAILED && madvise(page, kMappedPage, kPopulateToWrite) == 0;
     if (is_ready) std::memcpy(page, piece.data(), piece.size());
     if (page != MAP_FAILED) munmap(page, kMappedPage);

@@ -1,19 +1,14 @@
 #pragma once
 
-#include <sys/mman.h>
-
 #include <cstddef>
-#include <cstdint>
 
+// Faulting in small pages takes longer than most loops that fill a large array. Both functions are
+// advice, which an old kernel ignores.
 namespace scpipe {
 
-// Faulting in small pages takes longer than most loops that fill a large array.
-inline void prefer_huge_pages(void* data, size_t bytes) {
-  constexpr size_t kHugePage = size_t{1} << 21;
-  if (bytes < 2 * kHugePage) return;
-  const size_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
-  madvise(static_cast<char*>(data) + skipped, (bytes - skipped) / kHugePage * kHugePage,
-          MADV_HUGEPAGE);
-}
+constexpr int kPopulateToWrite = 23;  // older headers lack MADV_POPULATE_WRITE
+
+void prefer_huge_pages(void* data, size_t bytes);
+void fault_in(void* data, size_t bytes, int threads);
 
 }  // namespace scpipe

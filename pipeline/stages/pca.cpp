@@ -73,7 +73,7 @@ class Decompose final : public Step {
       gram_.emplace(analysis.backend, triangle_offset(columns, columns));
     basis_.rest = moments_.emplace(analysis, view).view();
     basis_.scores = std::async(std::launch::async, Array::zeros, DType::f32,
-                               std::vector{count_kept(*view.cells()), components_});
+                               std::vector{count_kept(*view.cells()), components_}, 1);
     return {basis_.rest};
   }
 

@@ -47,8 +47,8 @@ class MapCells final : public Step {
     kept_before_ = kept_before_blocks(analysis.store.blocks(), *counts.cells());
     const int64_t cells = kept_before_.back();
     for (const std::string& key : task_.projections) {
-      projected_.embeddings[key] =
-          Array::zeros(DType::f32, {cells, fitted.projections.at(key).map.width()});
+      projected_.embeddings[key] = Array::zeros(
+          DType::f32, {cells, fitted.projections.at(key).map.width()}, analysis.threads);
     }
     for (const std::string& key : task_.classified) {
       projected_.predictions[key] = {fitted.classifiers.at(key).classes,

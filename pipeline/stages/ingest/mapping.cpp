@@ -26,11 +26,14 @@ class Mapper {
     find_batches();
     for (const Reference::Embedding& each : task_.reference.embeddings()) {
       if (each.correction == nullptr) continue;
+      Array& basis = embeddings_.at(each.basis);
+      Array corrected = Array::zeros(DType::f32, basis.shape, analysis_.threads);
+      std::vector<float> shifts =
+          correct(analysis_, each.correction->centres, batches_, basis.as<float>(),
+                  corrected.as<float>(), width_of(basis));
       // Harmony may have taken its basis's key.
-      if (each.key == each.basis) uncorrected_[each.key] = embeddings_.at(each.basis);
-      Array& corrected = embeddings_[each.key] = Array(embeddings_.at(each.basis));
-      std::vector<float> shifts = correct(analysis_, each.correction->centres, batches_,
-                                          corrected.as<float>(), width_of(corrected));
+      if (each.key == each.basis) uncorrected_[each.key] = std::move(basis);
+      embeddings_[each.key] = std::move(corrected);
       if (&each == task_.basis) shifts_ = std::move(shifts);
     }
     if (task_.basis != nullptr) go_by_neighbours();
@@ -74,7 +77,7 @@ class Mapper {
         std::copy_n(&query.rows[cell * query.width], query.dims, &corrected[cell * query.dims]);
       const std::vector<float> shifts =
           correct(analysis_, soft_centres_of(analysis_, points.values, task_.dims), batches_,
-                  corrected, task_.dims);
+                  corrected, corrected, task_.dims);
       shifts_.resize(size_t{1} * batches_.count * query.width);
       for (size_t i = 0; i < shifts.size(); ++i)
         shifts_[i / task_.dims * query.width + i % task_.dims] = shifts[i];

@@ -127,11 +127,14 @@ Memory correction_memory(int64_t cells, int64_t dims, int64_t clusters, int64_t 
 }
 
 std::vector<float> correct(Analysis& analysis, const model::SoftCentres& centres,
-                           const QueryBatches& batches, std::span<float> coordinates,
-                           int32_t dims) {
+                           const QueryBatches& batches, std::span<const float> coordinates,
+                           std::span<float> to, int32_t dims) {
   const size_t count = batches.count, row = dims + 1;
   std::vector<float> shifts(count * dims);
-  if (centres.sizes.empty()) return shifts;
+  if (centres.sizes.empty()) {
+    if (to.data() != coordinates.data()) std::ranges::copy(coordinates, to.begin());
+    return shifts;
+  }
   SoftAssignment assignment(analysis, centres, batches, coordinates, dims);
   const std::vector<double> table = assignment.weigh();
 
@@ -157,7 +160,7 @@ std::vector<float> correct(Analysis& analysis, const model::SoftCentres& centres
       }
     }
   }
-  assignment.subtract(effects, coordinates);
+  assignment.subtract(effects, to);
   for (size_t i = 0; i < shifts.size(); ++i) {
     const double* total = &totals[i / dims * row];
     if (total[0] > 0) shifts[i] = static_cast<float>(total[1 + i % dims] / total[0]);

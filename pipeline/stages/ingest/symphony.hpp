@@ -17,9 +17,11 @@ struct QueryBatches {
 // For so many cells at a time.
 Memory correction_memory(int64_t cells, int64_t dims, int64_t clusters, int64_t batches);
 
-// Corrects `coordinates` in place. Returns each batch's mean correction, batches x dims.
+// Writes the corrected `coordinates` to `to`, which may be the same. Returns each batch's mean
+// correction, batches x dims.
 std::vector<float> correct(Analysis& analysis, const model::SoftCentres& centres,
-                           const QueryBatches& batches, std::span<float> coordinates, int32_t dims);
+                           const QueryBatches& batches, std::span<const float> coordinates,
+                           std::span<float> to, int32_t dims);
 
 // For a reference without Harmony. Every rank passes all of its cells.
 model::SoftCentres soft_centres_of(Analysis& analysis, std::span<const float> reference,

@@ -28,6 +28,20 @@ float squared_distance(const std::vector<float>& point, const float* other) {
   return std::accumulate(sums.begin(), sums.end(), 0.0F);
 }
 
+float total_distance_to(const std::vector<float>& point, std::span<const uint64_t> keys,
+                        std::span<const float> reference) {
+  constexpr size_t kFloatsInALine = 16;
+  const auto row = [&](uint64_t key) { return &reference[position_of(key) * point.size()]; };
+  // The rows lie far apart, so all are asked for at once.
+  for (const uint64_t key : keys) {
+    for (size_t dim = 0; dim < point.size(); dim += kFloatsInALine)
+      __builtin_prefetch(row(key) + dim);
+  }
+  float total = 0;
+  for (const uint64_t key : keys) total += std::sqrt(squared_distance(point, row(key)));
+  return total;
+}
+
 // One cell's nearest in the reference, nearest first.
 class Neighbourhood {
  public:
@@ -188,11 +202,13 @@ std::vector<float> Transfer::run(Analysis& analysis, std::span<const float> refe
     for (const uint64_t key : keys) trusted += moved.empty() ? 0 : moved[position_of(key)];
     const float undone =
         std::max(0.0F, 1 - trusted / static_cast<float>(k) / (std::sqrt(bend) + 1e-30F));
-    for (int32_t dim = 0; dim < query.dims; ++dim) at[dim] = query.at(cell, dim) + undone * at[dim];
-    const auto row = [&](uint64_t key) {
-      return &reference[size_t{position_of(key)} * query.dims];
-    };
-    for (const uint64_t key : keys) total += std::sqrt(squared_distance(at, row(key)));
+    if (undone > 0) {
+      for (int32_t dim = 0; dim < query.dims; ++dim)
+        at[dim] = query.at(cell, dim) + undone * at[dim];
+      total = total_distance_to(at, keys, reference);
+    } else {
+      for (const uint64_t key : keys) total += std::sqrt(square_of(key));
+    }
     // A query that is all of one foreign type passes for a batch, but for a batch that far off.
     constexpr float kShareOfShift = 0.6F;
     float shift = 0;
@@ -211,11 +227,6 @@ std::vector<float> Transfer::run(Analysis& analysis, std::span<const float> refe
         const int64_t cell = part.begin + static_cast<int64_t>(index);
         const auto own = keys.subspan(index * k, k);
         around.set(own);
-        // The neighbours lie all over the reference, and arrive during the vote.
-        for (const uint64_t key : own) {
-          for (int32_t dim = 0; dim < query.dims; dim += 16)
-            __builtin_prefetch(&reference[size_t{position_of(key)} * query.dims + dim]);
-        }
         for (const Labels& each : labels) around.vote(each, cell);
         for (const Measurement& each : measurements)
           each.to->values[cell] = around.mean_of(*each.of_reference);
