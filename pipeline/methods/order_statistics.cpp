@@ -1,16 +1,33 @@
 #include "pipeline/methods/order_statistics.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 #include "core/parallel.hpp"
+#include "core/simd.hpp"
 #include "kernels/math/atomics.hpp"
 
 namespace scpipe {
 namespace {
 
 constexpr uint64_t kSign = uint64_t{1} << 63;
+
+// The bits of the largest magnitude; NaN and infinity come out above every number.
+SCPIPE_VECTORISED int32_t largest_bits(std::span<const float> values) {
+  constexpr size_t kAtOnce = 16;
+  std::array<int32_t, kAtOnce> largest{};
+  size_t first = 0;
+  const auto take = [&](size_t i) {
+    largest[i] = std::max(largest[i], std::bit_cast<int32_t>(values[first + i]) & INT32_MAX);
+  };
+  for (; first + kAtOnce <= values.size(); first += kAtOnce) {
+    for (size_t i = 0; i < kAtOnce; ++i) take(i);
+  }
+  for (size_t i = 0; first + i < values.size(); ++i) take(i);
+  return *std::max_element(largest.begin(), largest.end());
+}
 
 // Bits that order as the values do.
 uint64_t to_key(double value) {
@@ -97,14 +114,12 @@ std::optional<double> global_median(std::span<const double> values, Communicator
   return std::isnan(median) ? std::nullopt : std::optional(median);
 }
 
-float largest_magnitude(std::span<const float> values, int threads) {
-  int32_t bits = 0;  // sizes order as their bits do, with NaN on top
-  parallel_ranges(values.size(), size_t{1} << 18, threads, [&](size_t i, size_t end, int) {
-    int32_t own = 0;
-    for (; i < end; ++i) own = std::max(own, std::bit_cast<int32_t>(values[i]) & INT32_MAX);
-    atomic::max(&bits, own);
+float largest_magnitude(std::span<const float> values, int threads, Communicator& ranks) {
+  int32_t bits = 0;
+  parallel_ranges(values.size(), size_t{1} << 17, threads, [&](size_t begin, size_t end, int) {
+    atomic::max(&bits, largest_bits(values.subspan(begin, end - begin)));
   });
-  return std::bit_cast<float>(bits);
+  return std::bit_cast<float>(static_cast<int32_t>(ranks.max(bits)));
 }
 
 double median_of_sorted(std::span<const double> sorted) {

@@ -17,8 +17,8 @@ std::optional<double> global_median(std::span<const double> values, Communicator
 std::vector<double> group_medians(std::span<const double> values, std::span<const int32_t> group_of,
                                   int32_t groups, Communicator& ranks);
 
-// Of this rank's values: the largest in size, or NaN if there is one.
-float largest_magnitude(std::span<const float> values, int threads);
+// Collective. The largest size of all ranks' values, or NaN if there is one.
+float largest_magnitude(std::span<const float> values, int threads, Communicator& ranks);
 
 // As numpy computes them, on one rank. `sorted` is not empty.
 double median_of_sorted(std::span<const double> sorted);

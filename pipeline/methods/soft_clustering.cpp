@@ -7,8 +7,7 @@ namespace scpipe::harmony {
 
 float largest_size(std::span<const float> coordinates, const Analysis& analysis,
                    const std::string& stage) {
-  const auto bits = same_bits<int32_t>(largest_magnitude(coordinates, analysis.threads));
-  const auto largest = same_bits<float>(static_cast<int32_t>(analysis.ranks.max(bits)));
+  const float largest = largest_magnitude(coordinates, analysis.threads, analysis.ranks);
   if (!(largest < 1e15)) {
     throw UserError("{}: the coordinates hold {}; choose another basis", stage, largest);
   }

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/parallel.hpp"
-#include "core/simd.hpp"
+#include "pipeline/methods/order_statistics.hpp"
 
 namespace scpipe::kmeans {
 namespace {
@@ -16,21 +16,6 @@ namespace {
 constexpr int64_t kResidentChunkFloats = int64_t{1} << 26;
 constexpr int64_t kStreamedChunkFloats = int64_t{1} << 21;
 constexpr int64_t kHostChunkFloats = int64_t{1} << 17;
-
-// The bits of the largest magnitude; NaN and infinity come out above every number.
-SCPIPE_VECTORISED int32_t largest_bits(std::span<const float> values) {
-  constexpr size_t kAtOnce = 16;
-  std::array<int32_t, kAtOnce> largest{};
-  size_t first = 0;
-  const auto take = [&](size_t i) {
-    largest[i] = std::max(largest[i], std::bit_cast<int32_t>(values[first + i]) & INT32_MAX);
-  };
-  for (; first + kAtOnce <= values.size(); first += kAtOnce) {
-    for (size_t i = 0; i < kAtOnce; ++i) take(i);
-  }
-  for (size_t i = 0; first + i < values.size(); ++i) take(i);
-  return *std::max_element(largest.begin(), largest.end());
-}
 
 }  // namespace
 
@@ -75,14 +60,7 @@ PointSet::PointSet(Analysis& analysis, std::span<const float> coordinates, int32
 }
 
 void PointSet::choose_scales() {
-  const size_t piece = kHostChunkFloats;
-  std::vector<int32_t> by_piece(coordinates_.size() / piece + 1);
-  parallel_for(by_piece.size(), analysis_.threads, [&](size_t index, int) {
-    const auto rest = coordinates_.subspan(index * piece);
-    by_piece[index] = largest_bits(rest.first(std::min(piece, rest.size())));
-  });
-  const double largest = std::bit_cast<float>(static_cast<int32_t>(
-      analysis_.ranks.max(*std::max_element(by_piece.begin(), by_piece.end()))));
+  const double largest = largest_magnitude(coordinates_, analysis_.threads, analysis_.ranks);
   if (!(largest < 1e15)) {
     throw UserError("the coordinates for k-means hold {}; choose another use_rep", largest);
   }

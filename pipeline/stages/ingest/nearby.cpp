@@ -31,7 +31,8 @@ std::span<const float> Query::rows_of(Range cells, Buffer& room, int threads) co
 }
 
 float Query::reach(int threads) const {
-  return (largest_magnitude(rows, threads) + largest_magnitude(shifts, threads)) *
+  Communicator alone;
+  return (largest_magnitude(rows, threads, alone) + largest_magnitude(shifts, threads, alone)) *
          std::sqrt(static_cast<float>(dims));
 }
 
