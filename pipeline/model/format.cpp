@@ -160,8 +160,8 @@ class Reader {
     for (const Mapping* entry : list(all_, "corrections"))
       model.corrections[text_at(*entry, {"key"})] = correction(*entry);
     for (const Mapping* entry : list(all_, "classifiers")) {
-      const Classifier& classifier =
-          model.classifiers[text_at(*entry, {"key"})] = {texts(*entry, "classes"), map(*entry)};
+      const Classifier& classifier = model.classifiers[text_at(*entry, {"key"})] = {
+          texts_at(*entry, {"classes"}), map(*entry)};
       require(std::ssize(classifier.classes) == classifier.map.width());
     }
     if (const auto* entry = find_as<Mapping>(all_, {"gene_means"})) {
@@ -189,11 +189,6 @@ class Reader {
     return entries;
   }
 
-  static std::vector<std::string> texts(const Mapping& in, const char* name) {
-    const auto* found = find_as<TextArray>(in, {name});
-    return found == nullptr ? std::vector<std::string>() : found->strings.to_vector();
-  }
-
   GeneChoice genes(const Mapping& in, const char* name) const {
     return {genes_, mapped(numbers_at(in, {name}), [&](double row) {
               require(row >= 0 && row < static_cast<double>(genes_->names.size()));
@@ -207,8 +202,8 @@ class Reader {
     Operation read{.kind = static_cast<Operation::Kind>(name - kKindNames.begin()),
                    .constants = numbers_at(step, {"constants"}),
                    .by_gene = numbers_at(step, {"by_gene"}),
-                   .keys = texts(step, "keys"),
-                   .levels = texts(step, "levels")};
+                   .keys = texts_at(step, {"keys"}),
+                   .levels = texts_at(step, {"levels"})};
     if (read.kind == Operation::Kind::normalize_total) read.counted = genes(step, "counted");
     const std::array<size_t, kKindNames.size()> constants{1, 1, 0, 0, 2, read.keys.size() + 1, 0};
     const std::array<size_t, kKindNames.size()> tables{0, 0, 1, 1, 0, 1, read.levels.size()};
@@ -240,7 +235,7 @@ class Reader {
     return {text_at(entry, {"fingerprint"}),
             text_at(entry, {"basis"}),
             text_at(entry, {"basis_fingerprint"}),
-            texts(entry, "keys"),
+            texts_at(entry, {"keys"}),
             {sigma[0], numbers_at(entry, {"sizes"}), numbers_at(entry, {"means"})}};
   }
 
