@@ -70,14 +70,14 @@ class Mapper {
     const std::string& basis = task_.basis->basis;
     const Array& projection = (uncorrected_.contains(basis) ? uncorrected_ : embeddings_).at(basis);
     Query query{embeddings_.at(task_.basis->key).as<float>(), width_of(projection), task_.dims};
-    std::vector<float> corrected;
+    Buffer for_corrected;
     if (task_.basis->correction == nullptr) {
-      corrected.resize(query.cells() * query.dims);
-      for (int64_t cell = 0; cell < query.cells(); ++cell)
-        std::copy_n(&query.rows[cell * query.width], query.dims, &corrected[cell * query.dims]);
+      const size_t count = query.cells() * query.dims;
+      const std::span corrected(for_corrected.room_for<float>(count), count);
+      const auto rows = query.rows_of({0, query.cells()}, for_corrected, analysis_.threads);
       const std::vector<float> shifts =
-          correct(analysis_, soft_centres_of(analysis_, points.values, task_.dims), batches_,
-                  corrected, corrected, task_.dims);
+          correct(analysis_, soft_centres_of(analysis_, points.values, task_.dims), batches_, rows,
+                  corrected, task_.dims);
       shifts_.resize(size_t{1} * batches_.count * query.width);
       for (size_t i = 0; i < shifts.size(); ++i)
         shifts_[i / task_.dims * query.width + i % task_.dims] = shifts[i];
