@@ -85,8 +85,9 @@ bool is_id_heading(const std::string& heading) {
 
 // Ages may all differ too.
 int fitness_as_id(const Table::Entry& column) {
-  if (is_id_heading(column.name) || contains(std::array{"id", "name"}, lower_case(column.name)))
-    return 3;
+  const std::string name = lower_case(column.name);
+  if (is_id_heading(name) || name == "id" || name == "name") return 4;
+  if (name.starts_with("sample") || name.starts_with("library")) return 3;
   return column.column->text.characters().find_first_not_of("0123456789.,-") != std::string::npos
              ? 2
              : 1;

@@ -238,6 +238,10 @@ def test_a_sheet_that_does_not_fit_its_files(scpipe, tmp_path):
     sheet = tmp_path / "sheet.csv"
     sheet.write_text("weeks,sample,path\n31,s1,a.h5ad\n45,s2,b.h5ad\n")
     assert init(scpipe, sheet)["input"]["samples"]["id"] == "sample"
+    sheet.write_text("patient,SampleID,path\np,s1,a.h5ad\nq,s2,b.h5ad\n")
+    assert init(scpipe, sheet)["input"]["samples"]["id"] == "SampleID"
+    sheet.write_text("sample_site,sample,path\ngut,s1,a.h5ad\nlung,s2,b.h5ad\n")
+    assert init(scpipe, sheet)["input"]["samples"]["id"] == "sample"
     sheet.write_text("sample,batch\na,x\nb,y\n")
     assert "rename it in the sheet" in scpipe.command("init", sheet, status=2).log
     sheet.write_text("sample,weeks\na,31\nb,45\nc,50\n")
